@@ -1,0 +1,188 @@
+//! Writes encodings straight into the buffer that will hold them.
+
+use super::{SIGNED_TAGS, UNSIGNED_TAGS};
+
+/// Short strings are copied as this many bytes, whatever their length.
+const WINDOW: usize = 16;
+
+/// Where an [`Encode`](super::Encode) writes.
+///
+/// Writing never fails. Past the end of the buffer it only counts, and the engine, which sees the
+/// count, makes room and encodes again or refuses the record.
+pub struct Encoder<'a> {
+    out: &'a mut [u8],
+    len: usize,
+    /// The input chunk. A string that lies inside it can be read past its own end.
+    nearby: &'a [u8],
+}
+
+impl<'a> Encoder<'a> {
+    /// Writes to `out`, starting at `start`.
+    #[inline]
+    pub(crate) fn new(out: &'a mut [u8], start: usize, nearby: &'a [u8]) -> Self {
+        Self {
+            out,
+            len: start,
+            nearby,
+        }
+    }
+
+    /// Replaces the contents of `out` with what `encode` writes, calling it again if `out` has to
+    /// grow.
+    pub fn fill(out: &mut Vec<u8>, encode: impl Fn(&mut Encoder<'_>)) {
+        out.resize(out.len() + 4 * WINDOW, 0);
+        loop {
+            let mut encoder = Encoder::new(out, 0, &[]);
+            encode(&mut encoder);
+            let len = encoder.len;
+            if len <= out.len() {
+                return out.truncate(len);
+            }
+            out.resize(len, 0);
+        }
+    }
+
+    /// The end of what was written. Past the buffer's length, the bytes did not fit.
+    #[inline]
+    pub(crate) fn position(&self) -> usize {
+        self.len
+    }
+
+    /// Appends one byte as it is.
+    #[inline]
+    pub fn byte(&mut self, byte: u8) {
+        if let Some(slot) = self.out.get_mut(self.len) {
+            *slot = byte;
+        }
+        self.len += 1;
+    }
+
+    /// Appends bytes as they are. The caller sees to it that the result is prefix-free.
+    #[inline]
+    pub fn raw(&mut self, bytes: &[u8]) {
+        match self.window(bytes) {
+            Some(window) => self.start_of(window, bytes.len()),
+            None => self.copy(bytes),
+        }
+    }
+
+    /// Appends bytes escaped and terminated, so that anything may follow them.
+    #[inline]
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        match self.window(bytes) {
+            Some(window) if first_to_escape(window) >= bytes.len() => {
+                self.start_of(window, bytes.len());
+            }
+            _ => self.escaped(bytes),
+        }
+        self.byte(0);
+    }
+
+    /// Appends an unsigned integer, in fewer bytes the smaller it is.
+    #[inline]
+    pub fn unsigned(&mut self, value: u128) {
+        if value < u128::from(UNSIGNED_TAGS) {
+            return self.byte(value as u8);
+        }
+        let width = significant_bytes(value);
+        self.byte(UNSIGNED_TAGS - 1 + width);
+        self.low_bytes(value, width);
+    }
+
+    /// Appends a signed integer, in fewer bytes the nearer it is to zero.
+    #[inline]
+    pub fn signed(&mut self, value: i128) {
+        let magnitude = (value ^ (value >> 127)) as u128;
+        if magnitude < u128::from(0x80 - SIGNED_TAGS) {
+            return self.byte(value as u8 ^ 0x80);
+        }
+        let width = significant_bytes(magnitude);
+        let tag = SIGNED_TAGS - width;
+        self.byte(if value < 0 { tag } else { !tag });
+        self.low_bytes(value as u128, width);
+    }
+
+    /// Appends what `encode` writes, inverted, so that it sorts in the opposite order. What it
+    /// writes must be prefix-free.
+    #[inline]
+    pub fn reversed(&mut self, encode: impl FnOnce(&mut Self)) {
+        let start = self.len;
+        encode(self);
+        let written = self.len - start;
+        if let (true, Some(window)) = (written < WINDOW, self.window_at(start)) {
+            // What follows the written bytes is scratch, so it may be inverted too.
+            *window = window.map(|byte| !byte);
+        } else if let Some(bytes) = self.out.get_mut(start..self.len) {
+            bytes.iter_mut().for_each(|byte| *byte = !*byte);
+        }
+    }
+
+    /// A short `bytes` with whatever follows it in the chunk. Copying that needs no branch on the
+    /// length, which is unpredictable in text.
+    #[inline]
+    fn window(&self, bytes: &[u8]) -> Option<[u8; WINDOW]> {
+        if bytes.len() > WINDOW {
+            return None;
+        }
+        let offset = bytes
+            .as_ptr()
+            .addr()
+            .wrapping_sub(self.nearby.as_ptr().addr());
+        self.nearby.get(offset..)?.first_chunk().copied()
+    }
+
+    #[inline]
+    fn window_at(&mut self, start: usize) -> Option<&mut [u8; WINDOW]> {
+        self.out.get_mut(start..)?.first_chunk_mut()
+    }
+
+    #[inline]
+    fn start_of(&mut self, window: [u8; WINDOW], len: usize) {
+        match self.window_at(self.len) {
+            Some(target) => {
+                *target = window;
+                self.len += len;
+            }
+            None => self.copy(&window[..len]),
+        }
+    }
+
+    #[inline]
+    fn copy(&mut self, bytes: &[u8]) {
+        let end = self.len + bytes.len();
+        if let Some(target) = self.out.get_mut(self.len..end) {
+            target.copy_from_slice(bytes);
+        }
+        self.len = end;
+    }
+
+    #[inline]
+    fn low_bytes(&mut self, value: u128, width: u8) {
+        let aligned = value << (128 - 8 * u32::from(width));
+        self.start_of(aligned.to_be_bytes(), width.into());
+    }
+
+    #[inline]
+    fn escaped(&mut self, mut bytes: &[u8]) {
+        while let Some(at) = memchr::memchr2(0, 1, bytes) {
+            self.copy(&bytes[..at]);
+            self.copy(&[1, bytes[at] + 1]);
+            bytes = &bytes[at + 1..];
+        }
+        self.copy(bytes);
+    }
+}
+
+/// The index of the first `00` or `01`, or the window's length.
+#[inline]
+fn first_to_escape(window: [u8; WINDOW]) -> usize {
+    const ONES: u128 = u128::MAX / 0xff;
+    let word = u128::from_le_bytes(window);
+    let below_two = word.wrapping_sub(2 * ONES) & !word & (0x80 * ONES);
+    below_two.trailing_zeros() as usize / 8
+}
+
+#[inline]
+fn significant_bytes(value: u128) -> u8 {
+    16 - (value.leading_zeros() / 8) as u8
+}

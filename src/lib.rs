@@ -1,0 +1,6 @@
+//! MapReduce for one machine and data larger than its memory.
+
+mod error;
+pub mod key;
+
+pub use error::{Error, ErrorKind, Result, excerpt, printable};
