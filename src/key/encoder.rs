@@ -137,7 +137,7 @@ impl<'a> Encoder<'a> {
     }
 
     #[inline]
-    fn start_of(&mut self, window: [u8; WINDOW], len: usize) {
+    pub(crate) fn start_of(&mut self, window: [u8; WINDOW], len: usize) {
         match self.window_at(self.len) {
             Some(target) => {
                 *target = window;

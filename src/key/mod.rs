@@ -10,9 +10,11 @@
 //! | unsigned | one byte below 240; else `239 + n` and `n` big-endian bytes |
 //! | signed | one byte for -112 to 111; else a length tag and big-endian bytes |
 //! | float | the IEEE bits, flipped into `total_cmp` order; -0 is 0 and all NaNs are one |
+//! | decimal | exact at any size: see [`Encoder::decimal`] |
 //! | `Option` | `00`, or `01` and the value |
 //! | `Reverse` | the value's bytes, inverted |
 
+mod decimal;
 mod decoder;
 mod encoder;
 mod types;
