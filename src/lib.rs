@@ -1,5 +1,6 @@
 //! MapReduce for one machine and data larger than its memory.
 
+pub mod codec;
 mod error;
 pub mod key;
 

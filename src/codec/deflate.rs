@@ -1,0 +1,127 @@
+//! gzip members, and the zlib streams that Hadoop calls `.deflate`.
+
+use std::io;
+
+use sirocco::deflate::{Flush, Level};
+use sirocco::{Format, inflate};
+
+use super::KIB;
+use super::decoder::{Backlog, Decode};
+use super::encoder::Encode;
+use super::source::{self, BAD_BLOCK, BAD_CHECKSUM, Source};
+
+pub(super) const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
+
+/// Holds the 32 KiB of history and what is decoded after it.
+const WINDOW: usize = 256 * KIB;
+pub(super) const DECODER_MEMORY: usize = source::BUFFER + WINDOW + 64 * KIB;
+
+pub(super) struct Encoder {
+    deflate: sirocco::deflate::Encoder,
+    scratch: Vec<u8>,
+}
+
+impl Encoder {
+    pub fn new(format: Format, level: i32) -> Self {
+        Self {
+            deflate: sirocco::deflate::Encoder::new(format, Level::new(level as u8)),
+            scratch: vec![0; 128 * KIB],
+        }
+    }
+}
+
+impl Encode for Encoder {
+    fn encode(&mut self, raw: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
+        loop {
+            let progress = self.deflate.compress(raw, &mut self.scratch, Flush::Finish);
+            out.extend_from_slice(progress.output);
+            if progress.done {
+                return Ok(());
+            }
+        }
+    }
+}
+
+pub(super) struct Decoder {
+    inflate: inflate::Decoder,
+    window: Backlog,
+    is_in_member: bool,
+    is_window_full: bool,
+}
+
+impl Decoder {
+    pub fn new(format: Format) -> Self {
+        Self {
+            inflate: inflate::Decoder::new(format),
+            window: Backlog {
+                bytes: vec![0; WINDOW],
+                unread: 0..0,
+            },
+            is_in_member: false,
+            is_window_full: false,
+        }
+    }
+
+    /// Whether another member follows.
+    fn start_member(&mut self, source: &mut Source) -> io::Result<bool> {
+        source.reserve(DECODER_MEMORY)?;
+        if self.inflate.format() == Format::Gzip {
+            if source.peek(1)?.first() == Some(&0) && self.inflate.total_in() > 0 {
+                skip_padding(source)?;
+            }
+            if !source.is_at_end()? {
+                source.expect_member(GZIP_MAGIC)?;
+            }
+        }
+        self.window.unread = 0..0;
+        self.is_in_member = true;
+        Ok(!source.is_at_end()?)
+    }
+}
+
+/// Tapes and block devices fill their last block with zeros, which gzip accepts.
+fn skip_padding(source: &mut Source) -> io::Result<()> {
+    while !source.is_at_end()? {
+        let padding = source.peek(1)?;
+        let len = padding.len();
+        if padding.iter().any(|&byte| byte != 0) {
+            return Err(source.not_a_member());
+        }
+        source.consume(len);
+    }
+    Ok(())
+}
+
+impl Decode for Decoder {
+    fn step(&mut self, source: &mut Source, out: &mut [u8]) -> io::Result<Option<usize>> {
+        if let Some(len) = self.window.drain(out) {
+            return Ok(Some(len));
+        }
+        if !self.is_in_member && !self.start_member(source)? {
+            return Ok(None);
+        }
+        let mut start = self.window.unread.end;
+        if self.is_window_full {
+            start -= self.inflate.make_room(&mut self.window.bytes);
+        }
+        let input = source.peek(1)?;
+        let is_at_end = input.is_empty();
+        // Told of the input's end, the inflater would fail without giving what it still has.
+        let progress = self
+            .inflate
+            .decompress(input, &mut self.window.bytes, false)
+            .map_err(|error| match error {
+                inflate::Error::ChecksumMismatch => source.damaged(BAD_CHECKSUM),
+                inflate::Error::PresetDictionary => source.unsupported("a preset dictionary"),
+                _ => source.damaged(BAD_BLOCK),
+            })?;
+        if is_at_end && !progress.done && progress.output.is_empty() {
+            return Err(source.cut());
+        }
+        source.consume(progress.consumed);
+        self.window.unread = start..start + progress.output.len();
+        self.is_in_member = !progress.done;
+        self.is_window_full = progress.full;
+        Ok(Some(0))
+    }
+}

@@ -1,0 +1,174 @@
+//! The compressed bytes that a decoder reads, and the errors that it can find in them.
+//!
+//! Nothing here reads past what it was given, so a parser built on it cannot index out of range.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, Read};
+
+use super::{KIB, MIB};
+
+/// The size of one read, and of the buffer until a longer block is taken.
+pub(super) const BUFFER: usize = 128 * KIB;
+
+pub(super) struct Source {
+    reader: Box<dyn Read + Send>,
+    /// `buffer[start..end]` is read and not yet consumed.
+    buffer: Vec<u8>,
+    start: usize,
+    end: usize,
+    is_drained: bool,
+    /// The format's name and the bytes consumed, for messages.
+    format: &'static str,
+    offset: u64,
+    memory_limit: usize,
+}
+
+impl Source {
+    pub fn new(reader: Box<dyn Read + Send>, format: &'static str, memory_limit: usize) -> Self {
+        Self {
+            reader,
+            buffer: vec![0; BUFFER],
+            start: 0,
+            end: 0,
+            is_drained: false,
+            format,
+            offset: 0,
+            memory_limit,
+        }
+    }
+
+    /// The bytes at hand: at least `len` of them, unless the input ends first. A `len` from the
+    /// input must have passed [`reserve`](Self::reserve).
+    pub fn peek(&mut self, len: usize) -> io::Result<&[u8]> {
+        if self.end - self.start < len {
+            self.refill(len)?;
+        }
+        Ok(&self.buffer[self.start..self.end])
+    }
+
+    fn refill(&mut self, len: usize) -> io::Result<()> {
+        self.buffer.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        while self.end < len && !self.is_drained {
+            if self.end == self.buffer.len() {
+                // Growing only as bytes arrive keeps a damaged length from taking memory.
+                let grown = len.min(2 * self.end);
+                self.buffer.reserve_exact(grown - self.end);
+                self.buffer.resize(grown, 0);
+            }
+            let stop = self.buffer.len().min(len.max(BUFFER));
+            match self.reader.read(&mut self.buffer[self.end..stop]) {
+                Ok(0) => self.is_drained = true,
+                Ok(read) => self.end += read,
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_at_end(&mut self) -> io::Result<bool> {
+        Ok(self.peek(1)?.is_empty())
+    }
+
+    /// Passes over `len` of the bytes that [`peek`](Self::peek) showed.
+    pub fn consume(&mut self, len: usize) {
+        self.start += len;
+        self.offset += len as u64;
+    }
+
+    /// Exactly the next `len` bytes.
+    pub fn take(&mut self, len: usize) -> io::Result<&[u8]> {
+        if self.peek(len)?.len() < len {
+            return Err(self.cut());
+        }
+        self.consume(len);
+        Ok(&self.buffer[self.start - len..self.start])
+    }
+
+    pub fn array<const N: usize>(&mut self) -> io::Result<[u8; N]> {
+        let mut array = [0; N];
+        array.copy_from_slice(self.take(N)?);
+        Ok(array)
+    }
+
+    pub fn u32_be(&mut self) -> io::Result<u32> {
+        self.array().map(u32::from_be_bytes)
+    }
+
+    pub fn u32_le(&mut self) -> io::Result<u32> {
+        self.array().map(u32::from_le_bytes)
+    }
+
+    /// Passes over any number of bytes without holding them.
+    pub fn skip(&mut self, mut len: usize) -> io::Result<()> {
+        while len > 0 {
+            len -= self.take(len.min(BUFFER))?.len();
+        }
+        Ok(())
+    }
+
+    /// Fails unless a member starts here. Of a magic number that is cut, what is there must fit.
+    pub fn expect_member(&mut self, magic: &[u8]) -> io::Result<()> {
+        let next = self.peek(magic.len())?;
+        if next.starts_with(magic) {
+            Ok(())
+        } else if magic.starts_with(next) {
+            Err(self.cut())
+        } else {
+            Err(self.not_a_member())
+        }
+    }
+
+    /// Fails unless the decoder may hold `bytes` in all.
+    pub fn reserve(&self, bytes: usize) -> io::Result<()> {
+        if bytes > self.memory_limit {
+            return Err(self.needs(bytes));
+        }
+        Ok(())
+    }
+
+    pub fn needs(&self, bytes: usize) -> io::Error {
+        let (format, mib) = (self.format, bytes.div_ceil(MIB));
+        let message = format!("decoding this {format} data needs {mib} MiB of memory");
+        io::Error::new(ErrorKind::OutOfMemory, message)
+    }
+
+    pub fn cut(&self) -> io::Error {
+        let len = self.offset + (self.end - self.start) as u64;
+        let message = format!("the {} data is cut short at byte {len}", self.format);
+        io::Error::new(ErrorKind::InvalidData, message)
+    }
+
+    pub fn damaged(&self, reason: impl Display) -> io::Error {
+        let (format, offset) = (self.format, self.offset);
+        let message = format!("the {format} data is damaged near byte {offset}: {reason}");
+        io::Error::new(ErrorKind::InvalidData, message)
+    }
+
+    pub fn not_a_member(&self) -> io::Error {
+        self.damaged(match self.offset {
+            0 => "it starts with the wrong magic number",
+            _ => "other bytes follow the end of the stream",
+        })
+    }
+
+    /// For valid data that uses a `feature` that we lack.
+    pub fn unsupported(&self, feature: &str) -> io::Error {
+        let message = format!("{} data with {feature} is not supported", self.format);
+        io::Error::new(ErrorKind::InvalidData, message)
+    }
+
+    /// Fails unless a stored checksum is the one computed.
+    pub fn verify(&self, stored: u32, computed: u32) -> io::Result<()> {
+        if stored != computed {
+            return Err(self.damaged(BAD_CHECKSUM));
+        }
+        Ok(())
+    }
+}
+
+pub(super) const BAD_CHECKSUM: &str = "a checksum does not match";
+pub(super) const BAD_BLOCK: &str = "a block does not decode";
+pub(super) const BAD_LENGTH: &str = "a block has an impossible length";
+pub(super) const BAD_HEADER: &str = "a header is not valid";
