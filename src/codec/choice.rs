@@ -65,6 +65,8 @@ pub struct Codec {
     pub(super) level: i32,
 }
 
+// The default levels favour speed. On an access log, zstd 1 is a third faster than 3 for 4% more
+// bytes, gzip 3 is 1.7 times as fast as 6 for 11% more, and xz 1 five times as fast as 6 for 23%.
 impl Codec {
     /// No compression.
     pub const NONE: Self = Self::new(Kind::None, 0);

@@ -12,7 +12,8 @@ use super::source::{self, BAD_BLOCK, BAD_CHECKSUM, Source};
 
 pub(super) const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
 
-/// Holds the 32 KiB of history and what is decoded after it.
+/// Holds the 32 KiB of history and what is decoded after it. Other sizes, and decoding
+/// straight into the caller's buffer, were within 4% of this on an access log.
 const WINDOW: usize = 256 * KIB;
 pub(super) const DECODER_MEMORY: usize = source::BUFFER + WINDOW + 64 * KIB;
 

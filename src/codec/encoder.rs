@@ -46,7 +46,7 @@ impl Codec {
             Kind::Zstd => zstd::encoder_memory(self.level),
             Kind::Bzip2 => bzip2::encoder_memory(self.level),
             Kind::Xz => xz::encoder_memory(self.level),
-            Kind::Lz4 | Kind::Gzip | Kind::Zlib => 512 * KIB,
+            Kind::Lz4 | Kind::Gzip | Kind::Zlib => 640 * KIB,
             Kind::Lzop | Kind::Hadoop(_) => MIB,
         }
     }
