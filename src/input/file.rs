@@ -1,0 +1,96 @@
+//! One input file, as the listing found it.
+
+use std::fmt;
+use std::fs::{self, OpenOptions};
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::Input;
+use crate::error::{Error, Result, printable};
+use crate::memory::MIB;
+use crate::storage::{File, Storage};
+
+/// The path that stands for standard input.
+pub(super) const STDIN: &str = "-";
+
+/// A file or pipe that a job reads. It prints as its path.
+pub struct InputFile {
+    pub(super) path: PathBuf,
+    pub(super) index: usize,
+    pub(super) input: Arc<Input>,
+    /// Which of the job's inputs named the file.
+    pub(crate) input_index: usize,
+    /// Unknown for a pipe.
+    pub(super) len: Option<u64>,
+    pub(super) modified: SystemTime,
+    /// Neither compressed nor UTF-16, so that any part can be read by itself.
+    pub(super) is_plain: bool,
+}
+
+impl InputFile {
+    /// The path, which is `-` for standard input.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file's position among all that the job reads, from 0.
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// When the file was last written. For a pipe, when the job started.
+    pub fn modified(&self) -> SystemTime {
+        self.modified
+    }
+
+    /// The size as stored, unless it is a pipe.
+    pub fn size(&self) -> Option<u64> {
+        self.len
+    }
+
+    /// The byte that ends its records.
+    #[inline]
+    pub fn terminator(&self) -> u8 {
+        self.input.terminator
+    }
+
+    /// How many tasks of `task_size` bytes the file makes.
+    pub(crate) fn tasks(&self, task_size: u64) -> u64 {
+        match self.len {
+            Some(len) if self.is_plain => len.div_ceil(task_size).max(1),
+            _ => 1,
+        }
+    }
+
+    pub(super) fn open(&self, storage: &Storage) -> Result<File> {
+        if self.path != Path::new(STDIN) {
+            return storage.open(&self.path, &self.path, OpenOptions::new().read(true));
+        }
+        match io::stdin().as_fd().try_clone_to_owned() {
+            Ok(stdin) => Ok(storage.adopt(stdin.into(), &self.path)),
+            Err(cause) => Err(Error::io("read", &self.path, cause)),
+        }
+    }
+
+    /// Counts the lines of a plain file up to `offset`, by reading it again.
+    pub(super) fn lines_before(&self, offset: u64) -> io::Result<u64> {
+        let mut start = BufReader::with_capacity(MIB / 4, fs::File::open(&self.path)?.take(offset));
+        let mut lines = 0;
+        while let bytes @ [_, ..] = start.fill_buf()? {
+            lines += memchr::memchr_iter(self.terminator(), bytes).count() as u64;
+            let len = bytes.len();
+            start.consume(len);
+        }
+        Ok(lines)
+    }
+}
+
+impl fmt::Display for InputFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(self.path.as_os_str().as_encoded_bytes()))
+    }
+}

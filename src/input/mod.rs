@@ -1,0 +1,121 @@
+//! From paths to chunks of whole records.
+//!
+//! `listing` turns paths into files. A file is opened as a `stream`, which decodes it and reads
+//! its head; a plain file of lines is then read in `slices` by all threads at once. The `schedule`
+//! hands both kinds of `source` to the threads. Files are read, never mapped: logs get truncated
+//! while they are being read.
+
+mod file;
+mod glob;
+mod listing;
+mod record;
+mod schedule;
+mod slices;
+mod source;
+mod stream;
+mod words;
+
+use std::any::Any;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use file::InputFile;
+pub(crate) use listing::Listing;
+pub use record::{Chunk, Place, Record, Records};
+pub(crate) use schedule::Schedule;
+pub(crate) use source::{ChunkBuffer, Reading, Source};
+pub use words::Words;
+
+use crate::error::{Error, Result};
+
+/// This many readable bytes follow every chunk.
+const PADDING: usize = 128;
+
+type DamageHandler = dyn Fn(&Error) + Send + Sync;
+
+/// What a job reads: files, pipes, folders and globs, compressed or not.
+///
+/// ```
+/// let logs = kway::Input::new(["logs/", "old/*.gz"]).skip(1);
+/// ```
+#[derive(Clone)]
+pub struct Input {
+    paths: Arc<[PathBuf]>,
+    terminator: u8,
+    skip: u64,
+    format: Option<Arc<dyn Format>>,
+    on_damage: Option<Arc<DamageHandler>>,
+}
+
+impl Input {
+    /// Reads `paths` in order. `-` is standard input. A folder is read recursively in name order,
+    /// without the names that start with `_` or `.`. A path that does not exist is tried as a glob.
+    pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self {
+            paths: paths.into_iter().map(Into::into).collect(),
+            terminator: b'\n',
+            skip: 0,
+            format: None,
+            on_damage: None,
+        }
+    }
+
+    /// Ends records with this byte in place of a newline.
+    #[must_use]
+    pub fn terminator(mut self, byte: u8) -> Self {
+        self.terminator = byte;
+        self
+    }
+
+    /// Drops each file's first `lines`.
+    #[must_use]
+    pub fn skip(mut self, lines: u64) -> Self {
+        self.skip = lines;
+        self
+    }
+
+    /// Lets `format` say, file by file, where records start and end.
+    #[must_use]
+    pub fn format(mut self, format: Arc<dyn Format>) -> Self {
+        self.format = Some(format);
+        self
+    }
+
+    /// Takes what a cut or damaged compressed file can give, and tells `report` instead of failing.
+    #[must_use]
+    pub fn salvage(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.on_damage = Some(Arc::new(report));
+        self
+    }
+}
+
+/// Looks at the start of each file and says how to read it.
+pub trait Format: Send + Sync {
+    /// `head` is at least 64 KiB of the file unless it is the whole file, after decoding and
+    /// [`Input::skip`], and holds a whole line. A file that is read as several tasks is asked about
+    /// once for each.
+    fn layout(&self, file: &InputFile, head: &[u8], is_whole_file: bool) -> Result<Layout>;
+}
+
+/// How to read one file.
+#[derive(Clone, Default)]
+pub struct Layout {
+    /// This many bytes of the head are not records.
+    pub header_len: usize,
+    /// Needed if a record can be more than a line.
+    pub framer: Option<Arc<dyn Framer>>,
+    /// Whatever the mapper should know about the file: see [`Chunk::context`].
+    pub context: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// Finds the ends of records that span lines. In both methods `bytes` starts at a record's start,
+/// and a record ends just after a terminator.
+pub trait Framer: Send + Sync {
+    /// The length of the longest prefix that is sure to hold only whole records, though more input
+    /// may follow. One thread at a time calls this for a file, so it should be quick.
+    fn whole_records(&self, bytes: &[u8]) -> usize;
+
+    /// The length of the first record with its terminator, given that `bytes` is not empty and
+    /// holds only whole records.
+    fn first_record(&self, bytes: &[u8]) -> usize;
+}

@@ -1,0 +1,217 @@
+//! What a mapper sees: chunks, the records in them, and where those came from.
+
+use std::any::Any;
+use std::cmp::Ordering;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::{Framer, InputFile, Layout, Words};
+use crate::simd::Positions;
+
+/// Whole records of one file, each with its terminator.
+pub struct Chunk<'a> {
+    /// The records, then at least [`PADDING`](super::PADDING) other bytes.
+    pub(super) padded: &'a [u8],
+    pub(super) len: usize,
+    pub(super) file: &'a Arc<InputFile>,
+    pub(super) layout: &'a Layout,
+    pub(super) offset: u64,
+    /// Counted only for inputs that cannot cheaply be read again.
+    pub(super) lines_before: Option<u64>,
+}
+
+impl<'a> Chunk<'a> {
+    /// The records, with their terminators. A file's last line is given one if it has none.
+    #[inline]
+    pub fn bytes(&self) -> &'a [u8] {
+        &self.padded[..self.len]
+    }
+
+    #[inline]
+    pub(crate) fn padded(&self) -> &'a [u8] {
+        self.padded
+    }
+
+    /// The records one by one.
+    #[inline]
+    pub fn records(&self) -> Records<'_> {
+        let terminator = self.file.terminator();
+        Records {
+            chunk: self,
+            framer: self.layout.framer.as_deref(),
+            terminators: Positions::new(self.padded, self.len, terminator),
+            strips_cr: terminator == b'\n',
+            start: 0,
+        }
+    }
+
+    /// The file that the chunk is part of.
+    #[inline]
+    pub fn file(&self) -> &'a InputFile {
+        self.file
+    }
+
+    /// Where the chunk starts in the file's decoded bytes.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// The [`Layout::context`] that the job's format gave this file, if it is a `T`.
+    pub fn context<T: Any>(&self) -> Option<&'a T> {
+        self.layout.context.as_deref()?.downcast_ref()
+    }
+}
+
+/// The records of a [`Chunk`].
+pub struct Records<'a> {
+    chunk: &'a Chunk<'a>,
+    framer: Option<&'a dyn Framer>,
+    terminators: Positions<'a>,
+    strips_cr: bool,
+    start: usize,
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Record<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Record<'a>> {
+        let (chunk, start) = (self.chunk, self.start);
+        let end = match self.framer {
+            None => self.terminators.next()?,
+            Some(_) if start == chunk.len => return None,
+            Some(framer) => start + framer.first_record(&chunk.bytes()[start..]) - 1,
+        };
+        self.start = end + 1;
+        Some(Record {
+            padded: &chunk.padded[start..],
+            len: end - start,
+            strips_cr: self.strips_cr,
+            chunk,
+        })
+    }
+}
+
+/// One record, usually a line. It dereferences to its [`text`](Self::text).
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    padded: &'a [u8],
+    len: usize,
+    strips_cr: bool,
+    chunk: &'a Chunk<'a>,
+}
+
+impl<'a> Record<'a> {
+    /// The record without its terminator, and without the CR of a CRLF.
+    #[inline]
+    pub fn text(&self) -> &'a [u8] {
+        match self.raw() {
+            [text @ .., b'\r'] if self.strips_cr => text,
+            text => text,
+        }
+    }
+
+    /// The record as it came, without its terminator.
+    #[inline]
+    pub fn raw(&self) -> &'a [u8] {
+        &self.padded[..self.len]
+    }
+
+    /// [`raw`](Self::raw), the terminator, and at least 64 more bytes of anything, so that a
+    /// parser can load a whole [`Block`](crate::simd::Block) from any position in the record.
+    #[inline]
+    pub fn padded(&self) -> &'a [u8] {
+        self.padded
+    }
+
+    /// The words, split at space, tab, CR, LF and FF as Java's `StringTokenizer` splits them.
+    #[inline]
+    pub fn words(&self) -> Words<'a> {
+        Words::new(self.padded, self.len)
+    }
+
+    /// The file that the record is part of.
+    #[inline]
+    pub fn file(&self) -> &'a InputFile {
+        self.chunk.file
+    }
+
+    /// Where the record starts in the file's decoded bytes.
+    #[inline]
+    pub fn offset(&self) -> u64 {
+        self.chunk.offset + self.start() as u64
+    }
+
+    /// The record's file and line, for a message. It may scan the chunk, so compare
+    /// [`offset`](Self::offset)s first if it is wanted for many records.
+    #[cold]
+    pub fn place(&self) -> Place {
+        let Chunk { file, padded, lines_before, .. } = self.chunk;
+        let in_chunk = || memchr::memchr_iter(file.terminator(), &padded[..self.start()]).count();
+        Place {
+            file: Arc::clone(file),
+            offset: self.offset(),
+            lines_before: lines_before.map(|lines| lines + in_chunk() as u64),
+        }
+    }
+
+    #[inline]
+    fn start(&self) -> usize {
+        self.chunk.padded.len() - self.padded.len()
+    }
+}
+
+impl Deref for Record<'_> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        self.text()
+    }
+}
+
+/// Where a record is. Places compare in input order and print as `FILE:LINE`, for which the file
+/// may be read again up to the record.
+#[derive(Clone)]
+pub struct Place {
+    file: Arc<InputFile>,
+    offset: u64,
+    lines_before: Option<u64>,
+}
+
+impl Place {
+    /// The file's index among the inputs, and the offset in it.
+    pub fn position(&self) -> (usize, u64) {
+        (self.file.index(), self.offset)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.lines_before.or_else(|| self.file.lines_before(self.offset).ok()) {
+            Some(lines) => write!(f, "{}:{}", self.file, lines + 1),
+            None => write!(f, "{} at byte {}", self.file, self.offset),
+        }
+    }
+}
+
+impl Ord for Place {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.position().cmp(&other.position())
+    }
+}
+
+impl PartialOrd for Place {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        self.position() == other.position()
+    }
+}
+
+impl Eq for Place {}

@@ -1,0 +1,64 @@
+//! Decides which file a free thread reads next.
+//!
+//! A thread stays with a file until that has no more chunks. So every open file has a thread that
+//! will finish it, and the earliest unfinished chunk is always being worked on: waiting for that
+//! chunk cannot deadlock.
+
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use super::{InputFile, Reading, Source};
+use crate::cancel::{PATIENCE, lock};
+use crate::error::Result;
+
+pub(crate) struct Schedule<'a> {
+    files: &'a [Arc<InputFile>],
+    state: Mutex<State>,
+    opened: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    next_file: usize,
+    /// Files that a thread is opening, and that may turn out to have work for others.
+    opening: usize,
+    open: Vec<Arc<Source>>,
+}
+
+impl<'a> Schedule<'a> {
+    pub(crate) fn new(files: &'a [Arc<InputFile>]) -> Self {
+        Self {
+            files,
+            state: Mutex::default(),
+            opened: Condvar::new(),
+        }
+    }
+
+    /// A file to take chunks from until it has none. A sliced file is shared at once; a stream
+    /// only when no other file is left, so that several decode at the same time.
+    pub(crate) fn next_source(&self, reading: &Reading) -> Result<Option<Arc<Source>>> {
+        let mut state = lock(&self.state);
+        loop {
+            reading.cancel.check()?;
+            state.open.retain(|source| !source.is_exhausted());
+            if let Some(sliced) = state.open.iter().find(|source| source.is_sliced()) {
+                return Ok(Some(Arc::clone(sliced)));
+            }
+            if let Some(file) = self.files.get(state.next_file) {
+                state.next_file += 1;
+                state.opening += 1;
+                drop(state);
+                let source = Source::open(file, 0..u64::MAX, reading)?.map(Arc::new);
+                let mut state = lock(&self.state);
+                state.opening -= 1;
+                state.open.extend(source.clone());
+                self.opened.notify_all();
+                return Ok(source);
+            }
+            let least_busy = state.open.iter().min_by_key(|source| Arc::strong_count(source));
+            if least_busy.is_some() || state.opening == 0 {
+                return Ok(least_busy.cloned());
+            }
+            state = self.opened.wait_timeout(state, PATIENCE).unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+}

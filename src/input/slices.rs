@@ -1,0 +1,81 @@
+//! Reads a plain file of lines at many offsets at once.
+//!
+//! The file is cut at fixed offsets, and a slice owns the lines that start inside it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use memchr::memchr;
+
+use super::InputFile;
+use super::source::{ChunkBuffer, Filled};
+use crate::error::Result;
+use crate::memory::KIB;
+use crate::storage::File;
+
+/// Read past a slice's end in the same call, in the hope of finding its last line's end.
+const OVERLAP: usize = 2 * KIB;
+
+pub(super) struct Slices {
+    pub(super) handle: Arc<File>,
+    /// From the first record, past any header, to the file's end.
+    pub(super) records: Range<u64>,
+    /// The part of the file that is to be read.
+    pub(super) part: Range<u64>,
+    pub(super) slice_size: u64,
+}
+
+impl Slices {
+    pub(super) fn count(&self) -> u64 {
+        (self.part.end - self.part.start).div_ceil(self.slice_size).max(1)
+    }
+
+    /// The offsets that slice `index` covers.
+    pub(super) fn bounds(&self, index: u64) -> Range<u64> {
+        let start = self.part.start + index * self.slice_size;
+        start..self.part.end.min(start + self.slice_size)
+    }
+
+    pub(super) fn fill(&self, index: u64, buffer: &mut ChunkBuffer<'_>, file: &InputFile) -> Result<Filled> {
+        let Range { start, end } = self.bounds(index);
+        let mut filled = Filled {
+            range: 0..0,
+            offset: start,
+            lines_before: None,
+            is_last: index + 1 == self.count(),
+        };
+        if end <= self.records.start {
+            return Ok(filled);
+        }
+        // The byte before the slice tells whether a line starts on its first byte.
+        let is_first = start <= self.records.start;
+        let from = if is_first { self.records.start } else { start - 1 };
+        let (owned, left) = ((end - from) as usize, self.records.end - from);
+        let mut len = left.min((owned + OVERLAP) as u64) as usize;
+        let mut bytes = buffer.grow(len, file, from)?;
+        self.handle.read_at(bytes, from)?;
+
+        let terminator = file.terminator();
+        let first = match memchr(terminator, &bytes[..owned - 1]) {
+            _ if is_first => 0,
+            Some(at) => at + 1,
+            None => return Ok(filled),
+        };
+        let last = memchr::memrchr(terminator, &bytes[..owned - 1]).map_or(0, |at| at + 1);
+        let mut searched = owned - 1;
+        let past_last = loop {
+            match memchr(terminator, &bytes[searched..]) {
+                Some(at) => break searched + at + 1,
+                None if len as u64 == left => break len,
+                None => searched = len,
+            }
+            let more = buffer.next_size(len, (len - owned).max(OVERLAP));
+            len = left.min((len + more) as u64) as usize;
+            bytes = buffer.grow(len, file, from + last as u64)?;
+            self.handle.read_at(&mut bytes[searched..], from + searched as u64)?;
+        };
+        filled.range = first..past_last;
+        filled.offset = from + first as u64;
+        Ok(filled)
+    }
+}

@@ -1,0 +1,226 @@
+//! An open input file, from which any number of threads take numbered chunks.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use super::slices::Slices;
+use super::stream::Stream;
+use super::{Chunk, InputFile, Layout, PADDING};
+use crate::cancel::{Cancel, lock};
+use crate::error::{Error, ErrorKind, Result};
+use crate::memory::{Buffer, MIB, Size};
+use crate::stats::Tally;
+use crate::storage::Storage;
+
+/// How one job reads its files.
+pub(crate) struct Reading {
+    pub(crate) chunk_size: usize,
+    /// Every thread may hold a chunk of this size. Only one at a time may hold a larger one.
+    pub(crate) ordinary_size: usize,
+    pub(crate) max_record: usize,
+    /// The most that one decoder may use.
+    pub(crate) decoder_memory: usize,
+    pub(crate) storage: Storage,
+    pub(crate) cancel: Cancel,
+    pub(crate) tally: Arc<Tally>,
+}
+
+impl Reading {
+    /// The most that is set aside for the decoder of a pipe, whose needs are not known ahead:
+    /// enough for `zstd --long` and `xz -9`.
+    pub(crate) const PIPE_DECODER: usize = 136 * MIB;
+
+    /// No chunk is longer: a record at the limit, and a chunk's worth on either side of it.
+    fn largest_chunk(&self) -> usize {
+        self.ordinary_size.max(self.max_record + 2 * self.chunk_size) + MIB
+    }
+
+    /// One thread's memory for chunks.
+    pub(crate) fn buffer(&self) -> Result<Buffer> {
+        Buffer::sparse(self.largest_chunk() + 1 + PADDING)
+    }
+
+    fn record_too_long(&self, file: &InputFile, offset: u64) -> Error {
+        let limit = Size(self.max_record as u64);
+        Error::new(ErrorKind::BadRecord, format!("{file}: the record at byte {offset} is longer than {limit}"))
+            .with_hint("raise --max-record-size or --memory, or check how this file ends its records")
+    }
+}
+
+/// A thread's buffer while one chunk is read into it.
+pub(crate) struct ChunkBuffer<'a> {
+    buffer: &'a mut Buffer,
+    reading: &'a Reading,
+    /// Blocks until this chunk is the earliest unfinished one. Taken once that is so.
+    wait_turn: Option<&'a dyn Fn() -> Result<()>>,
+}
+
+impl ChunkBuffer<'_> {
+    pub(super) fn bytes(&self) -> &[u8] {
+        self.buffer
+    }
+
+    /// How much of `wanted` to read after `len` bytes, so as to stop once at the largest size.
+    pub(super) fn next_size(&self, len: usize, wanted: usize) -> usize {
+        wanted.min(self.reading.largest_chunk().saturating_sub(len)).max(1)
+    }
+
+    /// The first `len` bytes, the last record of which starts at `offset` in `file`.
+    pub(super) fn grow(&mut self, len: usize, file: &InputFile, offset: u64) -> Result<&mut [u8]> {
+        if len > self.reading.largest_chunk() {
+            return Err(self.reading.record_too_long(file, offset));
+        }
+        if len > self.reading.ordinary_size && let Some(wait_turn) = self.wait_turn.take() {
+            wait_turn()?;
+        }
+        Ok(&mut self.buffer[..len])
+    }
+}
+
+/// What a read left in a [`ChunkBuffer`].
+pub(super) struct Filled {
+    pub(super) range: Range<usize>,
+    pub(super) offset: u64,
+    pub(super) lines_before: Option<u64>,
+    pub(super) is_last: bool,
+}
+
+/// A chunk and its place among those of its source.
+pub(crate) struct Taken<'a> {
+    pub(crate) chunk: Chunk<'a>,
+    pub(crate) index: u64,
+    pub(crate) is_last: bool,
+    /// Where the chunk's slice starts, or 0 if the file is read as a stream.
+    pub(crate) slice_start: u64,
+    /// The buffer has grown past its budget, and must be replaced before the turn is passed on.
+    pub(crate) is_oversize: bool,
+}
+
+pub(crate) struct Source {
+    file: Arc<InputFile>,
+    layout: Layout,
+    access: Access,
+    next_index: AtomicU64,
+    exhausted: AtomicBool,
+}
+
+enum Access {
+    Slices(Slices),
+    /// Emptied at the end of the file, to free the decoder.
+    Stream(Mutex<Option<Stream>>),
+}
+
+impl Source {
+    /// Opens the records that start in `part` of a file. A file that cannot be cut belongs wholly
+    /// to the part that starts at 0, and gives the other parts nothing.
+    pub(crate) fn open(file: &Arc<InputFile>, part: Range<u64>, reading: &Reading) -> Result<Option<Self>> {
+        let handle = Arc::new(file.open(&reading.storage)?);
+        let mut stream = Stream::open(file, Arc::clone(&handle), reading)?;
+        let layout = stream.layout()?;
+        let can_cut = file.is_plain && layout.framer.is_none() && !stream.at_end();
+        let access = match file.len {
+            // Files under /proc claim to be empty.
+            Some(len) if can_cut && len > 0 => Access::Slices(Slices {
+                handle,
+                records: stream.offset()..len,
+                part: part.start..part.end.min(len),
+                slice_size: reading.chunk_size as u64,
+            }),
+            _ if part.start > 0 => return Ok(None),
+            _ => Access::Stream(Mutex::new(Some(stream))),
+        };
+        Ok(Some(Self {
+            file: Arc::clone(file),
+            layout,
+            access,
+            next_index: 0.into(),
+            exhausted: false.into(),
+        }))
+    }
+
+    pub(crate) fn file(&self) -> &InputFile {
+        &self.file
+    }
+
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.exhausted.load(Relaxed)
+    }
+
+    /// Whether any number of threads can read it without waiting for each other.
+    pub(super) fn is_sliced(&self) -> bool {
+        matches!(self.access, Access::Slices(_))
+    }
+
+    /// Reads the next chunk. `wait_turn` gets the chunk's index if it is oversize, and must block
+    /// until no other thread can hold such a chunk.
+    pub(crate) fn take<'a>(
+        &'a self,
+        buffer: &'a mut Buffer,
+        reading: &Reading,
+        wait_turn: impl Fn(u64) -> Result<()>,
+    ) -> Result<Option<Taken<'a>>> {
+        let mut stream = match &self.access {
+            Access::Stream(stream) => Some(lock(stream)),
+            Access::Slices(_) => None,
+        };
+        let index = self.next_index.fetch_add(1, Relaxed);
+        let wait_turn = || wait_turn(index);
+        let mut target = ChunkBuffer {
+            buffer,
+            reading,
+            wait_turn: Some(&wait_turn),
+        };
+        let (filled, slice_start) = match (&self.access, stream.as_deref_mut()) {
+            (Access::Slices(slices), _) if index < slices.count() => {
+                let bounds = slices.bounds(index);
+                reading.tally.advance(bounds.end - bounds.start);
+                (slices.fill(index, &mut target, &self.file)?, bounds.start)
+            }
+            (_, Some(slot @ Some(_))) => {
+                // After an error the slot stays empty, so that nobody reads on from a broken state.
+                let mut open = slot.take().expect("matched as present");
+                let filled = open.fill(&mut target, &self.layout, reading.chunk_size)?;
+                *slot = Some(open).filter(|_| !filled.is_last);
+                if self.file.is_plain {
+                    reading.tally.advance(filled.range.len() as u64);
+                }
+                (filled, 0)
+            }
+            _ => {
+                self.exhausted.store(true, Relaxed);
+                return Ok(None);
+            }
+        };
+        drop(stream);
+        Ok(Some(Taken {
+            index,
+            is_last: filled.is_last,
+            slice_start,
+            is_oversize: target.wait_turn.is_none(),
+            chunk: self.chunk(buffer, filled, reading)?,
+        }))
+    }
+
+    fn chunk<'a>(&'a self, buffer: &'a mut Buffer, filled: Filled, reading: &Reading) -> Result<Chunk<'a>> {
+        let Range { start, mut end } = filled.range;
+        if end > start && buffer[end - 1] != self.file.terminator() {
+            buffer[end] = self.file.terminator();
+            end += 1;
+        }
+        let chunk = Chunk {
+            padded: &buffer[start..end + PADDING],
+            len: end - start,
+            file: &self.file,
+            layout: &self.layout,
+            offset: filled.offset,
+            lines_before: filled.lines_before,
+        };
+        if chunk.len > reading.max_record
+            && let Some(long) = chunk.records().find(|record| record.raw().len() > reading.max_record)
+        {
+            return Err(reading.record_too_long(&self.file, long.offset()));
+        }
+        Ok(chunk)
+    }
+}

@@ -1,0 +1,122 @@
+//! Large buffers, mapped from the system so that dropping one really returns its memory.
+//!
+//! A mapping is resident only as far as it has been written, so a buffer can be as long as the
+//! worst case and cost only what the usual case touches. The mappings are anonymous: a full disk
+//! cannot raise SIGBUS in them.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use memmap2::MmapMut;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::platform;
+
+pub(crate) const KIB: usize = 1 << 10;
+pub(crate) const MIB: usize = 1 << 20;
+const HUGE_PAGE: usize = 2 * MIB;
+
+/// Zeroed bytes of a fixed length, aligned to a page.
+pub(crate) struct Buffer(MmapMut);
+
+impl Buffer {
+    /// At least `len` bytes, of which little may be used.
+    pub(crate) fn sparse(len: usize) -> Result<Self> {
+        Self::new(len, 0)
+    }
+
+    /// At least `len` bytes, of which the first `budgeted` may become resident early.
+    pub(crate) fn new(len: usize, budgeted: usize) -> Result<Self> {
+        let huge = budgeted / HUGE_PAGE * HUGE_PAGE;
+        // The kernel aligns a mapping for huge pages only if its length is a multiple of one.
+        let len = len.max(1).next_multiple_of(if huge > 0 { HUGE_PAGE } else { 1 });
+        let mapped = memmap2::MmapOptions::new().len(len).no_reserve_swap().map_anon();
+        let map = mapped.map_err(|cause| {
+            let message = format!("cannot map {} of memory: {cause}", Size(len as u64));
+            Error::new(ErrorKind::Memory, message).with_hint("lower --memory")
+        })?;
+        platform::use_huge_pages(&map, huge);
+        Ok(Self(map))
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.0
+    }
+}
+
+/// A fixed number of `T` in a [`Buffer`].
+pub(crate) struct Array<T> {
+    buffer: Buffer,
+    len: usize,
+    items: PhantomData<T>,
+}
+
+impl<T: Copy> Array<T> {
+    pub(crate) fn filled(item: T, len: usize) -> Result<Self> {
+        let bytes = size_of::<T>().checked_mul(len).expect("an array that fits in memory");
+        let mut buffer = Buffer::new(bytes, bytes)?;
+        let start = buffer.as_mut_ptr().cast::<T>();
+        assert!(start.is_aligned());
+        for index in 0..len {
+            // SAFETY: the buffer is aligned for `T` and has room for `len` of them.
+            unsafe { start.add(index).write(item) };
+        }
+        Ok(Self {
+            buffer,
+            len,
+            items: PhantomData,
+        })
+    }
+}
+
+impl<T> Deref for Array<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: `filled` wrote `len` aligned items, and the buffer is reached only through them.
+        unsafe { std::slice::from_raw_parts(self.buffer.as_ptr().cast(), self.len) }
+    }
+}
+
+impl<T> DerefMut for Array<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as in `deref`, and `&mut self` makes this the only reference.
+        unsafe { std::slice::from_raw_parts_mut(self.buffer.as_mut_ptr().cast(), self.len) }
+    }
+}
+
+/// A number of bytes, which prints as `1.5 MiB`.
+#[derive(Clone, Copy, Debug)]
+pub struct Size(pub u64);
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let power = (self.0.max(1).ilog2() / 10).min(4);
+        let unit = ["bytes", "KiB", "MiB", "GiB", "TiB"][power as usize];
+        let amount = format!("{:.1}", self.0 as f64 / f64::from(power * 10).exp2());
+        write!(f, "{} {unit}", amount.trim_end_matches(".0"))
+    }
+}
+
+/// The refusal of something that needs a budget of `needed` bytes.
+pub(crate) fn too_small(what: impl fmt::Display, needed: usize) -> Error {
+    let mebibytes = needed.div_ceil(MIB);
+    let message = format!("{what} needs {mebibytes} MiB of memory");
+    Error::new(ErrorKind::Memory, message).with_hint(format!("raise --memory to {mebibytes}M or more"))
+}

@@ -1,0 +1,90 @@
+//! All vector code, behind safe functions that have a portable form.
+//!
+//! [`Block`] uses only what every processor of its architecture has, so it inlines anywhere.
+//! The whole-buffer kernels choose wider instructions at run time.
+#![allow(unsafe_code)]
+
+mod block;
+mod find;
+#[cfg(target_arch = "x86_64")]
+mod sort_avx512;
+
+pub use block::Block;
+pub(crate) use find::Positions;
+
+/// Sorts `words` in ascending order.
+pub(crate) fn sort(words: &mut [u64]) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("popcnt") {
+        // SAFETY: the processor has the features that the function is compiled for.
+        return unsafe { sort_avx512::sort(words) };
+    }
+    words.sort_unstable();
+}
+
+/// Asks for the cache line of `items[index]`. An index out of range is harmless.
+#[inline(always)]
+pub(crate) fn prefetch<T>(items: &[T], index: usize) {
+    let address = items.as_ptr().wrapping_add(index);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, whatever the address, and SSE is part of x86-64.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, whatever the address, and changes no register.
+    unsafe {
+        std::arch::asm!(
+            "prfm pldl1keep, [{}]",
+            in(reg) address,
+            options(nostack, readonly, preserves_flags)
+        );
+    }
+    let _ = address;
+}
+
+/// The length of the prefix that `a` and `b` share.
+#[inline]
+pub(crate) fn common_prefix(a: &[u8], b: &[u8]) -> usize {
+    let mut same = 0;
+    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
+        let difference = u128::from_le_bytes(*a) ^ u128::from_le_bytes(*b);
+        if difference != 0 {
+            return same + difference.trailing_zeros() as usize / 8;
+        }
+        same += 16;
+    }
+    let tails = a[same..].iter().zip(&b[same..]);
+    same + tails.take_while(|(a, b)| a == b).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sorts_every_length_and_shape() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        for len in (0..700).chain([5000, 70_001]) {
+            for spread in [1, 5, u64::MAX] {
+                let mut words: Vec<_> = (0..len).map(|_| !rng.u64(..spread)).collect();
+                let mut expected = words.clone();
+                expected.sort_unstable();
+                sort(&mut words);
+                assert_eq!(words, expected);
+            }
+        }
+    }
+
+    #[test]
+    fn common_prefix_stops_at_a_difference_or_an_end() {
+        let a = [7; 50];
+        for at in 0..a.len() {
+            let mut b = a;
+            b[at] = 8;
+            assert_eq!(common_prefix(&a, &b), at);
+            assert_eq!(common_prefix(&a[..at], &a), at);
+        }
+    }
+}

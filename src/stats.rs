@@ -1,0 +1,137 @@
+//! What a job has done so far, and what it did in the end.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::cancel::lock;
+
+/// A stage of a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// Reading, mapping, sorting and spilling.
+    Map,
+    /// Merging runs into fewer runs, when there are too many for one merge.
+    Merge,
+    /// The final merge, reducing and writing.
+    Reduce,
+    /// Syncing the output and moving it into place.
+    Commit,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["map", "merge", "reduce", "commit"][*self as usize])
+    }
+}
+
+/// How far the current phase has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The current phase.
+    pub phase: Phase,
+    /// Bytes done in this phase.
+    pub done: u64,
+    /// Bytes in this phase, unless it reads a pipe.
+    pub total: Option<u64>,
+}
+
+/// The figures of a finished job.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Records read.
+    pub records_in: u64,
+    /// Records written, to part files and named files alike.
+    pub records_out: u64,
+    /// Bytes of records read, after decompression.
+    pub bytes_in: u64,
+    /// Bytes written, before compression.
+    pub bytes_out: u64,
+    /// Runs written from spill buffers. Those that merges write are not counted.
+    pub runs: u64,
+    /// The most merges that any record went through, the final one included.
+    pub merge_passes: u64,
+    /// Bytes written to spill files, as stored.
+    pub spilled_bytes: u64,
+    /// The most disk space that spill files held at one time.
+    pub peak_spill_bytes: u64,
+    /// The most threads that worked at one time.
+    pub threads: usize,
+    /// The memory budget, in bytes.
+    pub memory: u64,
+    /// The time that each phase took.
+    pub phases: BTreeMap<Phase, Duration>,
+    /// The job's own counters, by name.
+    pub counters: BTreeMap<String, i64>,
+}
+
+pub(crate) type ProgressCallback = dyn Fn(Progress) + Send + Sync;
+
+/// Gathers the figures from all threads. They report once per chunk or block, never per record.
+pub(crate) struct Tally {
+    on_progress: Option<Arc<ProgressCallback>>,
+    done: AtomicU64,
+    state: Mutex<State>,
+}
+
+struct State {
+    stats: Stats,
+    phase: Phase,
+    total: Option<u64>,
+    since: Instant,
+}
+
+impl Tally {
+    pub(crate) fn new(on_progress: Option<Arc<ProgressCallback>>) -> Self {
+        Self {
+            on_progress,
+            done: 0.into(),
+            state: Mutex::new(State {
+                stats: Stats::default(),
+                phase: Phase::Map,
+                total: None,
+                since: Instant::now(),
+            }),
+        }
+    }
+
+    /// Starts a phase of `total` bytes.
+    pub(crate) fn begin(&self, phase: Phase, total: Option<u64>) {
+        let mut state = lock(&self.state);
+        state.stop_clock();
+        (state.phase, state.total) = (phase, total);
+        drop(state);
+        self.done.store(0, Relaxed);
+        self.advance(0);
+    }
+
+    pub(crate) fn advance(&self, bytes: u64) {
+        if let Some(on_progress) = &self.on_progress {
+            let done = self.done.fetch_add(bytes, Relaxed) + bytes;
+            let State { phase, total, .. } = *lock(&self.state);
+            let done = done.min(total.unwrap_or(done));
+            on_progress(Progress { phase, done, total });
+        }
+    }
+
+    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Stats) -> T) -> T {
+        change(&mut lock(&self.state).stats)
+    }
+
+    pub(crate) fn snapshot(&self) -> Stats {
+        let mut state = lock(&self.state);
+        state.stop_clock();
+        state.stats.clone()
+    }
+}
+
+impl State {
+    fn stop_clock(&mut self) {
+        let started = std::mem::replace(&mut self.since, Instant::now());
+        *self.stats.phases.entry(self.phase).or_default() += self.since - started;
+    }
+}

@@ -1,0 +1,132 @@
+//! The seam that every file operation crosses, so that errors carry their path and tests can
+//! make any operation fail.
+
+mod spill_files;
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use spill_files::{Extent, ExtentWriter, SpillFiles};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// A kind of file operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    /// Creating or opening a file, or making a folder.
+    Create,
+    /// Reading an input or a run.
+    Read,
+    /// Writing a run or an output.
+    Write,
+    /// Flushing to disk.
+    Sync,
+    /// Moving an output into place.
+    Rename,
+}
+
+/// Makes storage misbehave.
+pub trait Faults: Send + Sync {
+    /// Runs before each operation. An error takes the operation's place.
+    fn before(&self, _operation: Operation) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// May damage bytes on their way into a spill file.
+    fn spilling(&self, _bytes: &mut [u8]) {}
+}
+
+/// The file system.
+#[derive(Clone, Default)]
+pub(crate) struct Storage {
+    pub(crate) faults: Option<Arc<dyn Faults>>,
+}
+
+impl Storage {
+    /// Does one operation.
+    pub(crate) fn attempt<T>(&self, operation: Operation, act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        if let Some(faults) = &self.faults {
+            faults.before(operation)?;
+        }
+        act()
+    }
+
+    /// Opens `path`, which messages call `name`.
+    pub(crate) fn open(&self, path: &Path, name: &Path, options: &OpenOptions) -> Result<File> {
+        match self.attempt(Operation::Create, || options.open(path)) {
+            Ok(file) => Ok(self.adopt(file, name)),
+            Err(cause) => Err(Error::io("open", name, cause)),
+        }
+    }
+
+    /// Takes a file that is already open, which messages call `name`.
+    pub(crate) fn adopt(&self, handle: fs::File, name: &Path) -> File {
+        File {
+            handle,
+            name: name.into(),
+            storage: self.clone(),
+        }
+    }
+}
+
+/// An open file that knows what to call itself.
+pub(crate) struct File {
+    handle: fs::File,
+    name: Box<Path>,
+    storage: Storage,
+}
+
+impl File {
+    pub(crate) fn handle(&self) -> &fs::File {
+        &self.handle
+    }
+
+    pub(crate) fn name(&self) -> &Path {
+        &self.name
+    }
+
+    pub(crate) fn len(&self) -> Result<u64> {
+        let metadata = self.handle.metadata();
+        Ok(metadata.map_err(|cause| self.error("examine", cause))?.len())
+    }
+
+    /// Reads on from the last read. The error is bare, because decoders pass it along.
+    pub(crate) fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.storage.attempt(Operation::Read, || (&self.handle).read(buffer))
+    }
+
+    /// Fills `buffer` from `offset`.
+    pub(crate) fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        let read = || self.handle.read_exact_at(buffer, offset);
+        self.storage.attempt(Operation::Read, read).map_err(|cause| match cause.kind() {
+            io::ErrorKind::UnexpectedEof => self.error("read", io::Error::other("it shrank while being read")),
+            _ => self.error("read", cause),
+        })
+    }
+
+    /// Writes on from the last write.
+    pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
+        let written = self.storage.attempt(Operation::Write, || (&self.handle).write_all(bytes));
+        written.map_err(|cause| match cause.kind() {
+            io::ErrorKind::BrokenPipe => self.error("write", cause).with_kind(ErrorKind::OutputClosed),
+            _ => self.error("write", cause),
+        })
+    }
+
+    pub(crate) fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        let written = self.storage.attempt(Operation::Write, || self.handle.write_all_at(bytes, offset));
+        written.map_err(|cause| self.error("write", cause))
+    }
+
+    pub(crate) fn sync(&self) -> Result<()> {
+        let synced = self.storage.attempt(Operation::Sync, || self.handle.sync_all());
+        synced.map_err(|cause| self.error("sync", cause))
+    }
+
+    fn error(&self, action: &str, cause: io::Error) -> Error {
+        Error::io(action, &self.name, cause)
+    }
+}

@@ -1,0 +1,142 @@
+//! Disk space for runs, in files that have no name and so vanish with the process.
+//!
+//! A writer has a file to itself while it appends, so there are no more files than threads
+//! (or than spill folders), however many runs there are.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use super::{File, Operation, Storage};
+use crate::cancel::lock;
+use crate::error::{Error, Result};
+use crate::memory::Size;
+use crate::platform;
+
+/// One job's spill files. None exists until something is spilled.
+pub(crate) struct SpillFiles {
+    storage: Storage,
+    folders: Vec<PathBuf>,
+    pool: Mutex<Pool>,
+    written: AtomicU64,
+    held: AtomicU64,
+    peak: AtomicU64,
+}
+
+#[derive(Default)]
+struct Pool {
+    /// Files that nobody is appending to, with their lengths.
+    idle: VecDeque<(Arc<File>, u64)>,
+    created: usize,
+}
+
+impl SpillFiles {
+    pub(crate) fn new(storage: Storage, folders: Vec<PathBuf>) -> Self {
+        Self {
+            storage,
+            folders,
+            pool: Mutex::default(),
+            written: 0.into(),
+            held: 0.into(),
+            peak: 0.into(),
+        }
+    }
+
+    /// Starts a new extent. The folders take turns.
+    pub(crate) fn writer(&self) -> Result<ExtentWriter<'_>> {
+        let mut pool = lock(&self.pool);
+        let every_folder_has_one = pool.created >= self.folders.len();
+        let (file, start) = match every_folder_has_one.then(|| pool.idle.pop_front()).flatten() {
+            Some(idle) => idle,
+            None => {
+                pool.created += 1;
+                (self.create(&self.folders[(pool.created - 1) % self.folders.len()])?, 0)
+            }
+        };
+        let extent = Extent { file, start, len: 0 };
+        Ok(ExtentWriter { files: self, extent })
+    }
+
+    /// Gives an extent's disk space back.
+    pub(crate) fn free(&self, extent: Extent) {
+        platform::discard(extent.file.handle(), extent.start, extent.len);
+        self.held.fetch_sub(extent.len, Relaxed);
+    }
+
+    /// The bytes written so far.
+    pub(crate) fn written(&self) -> u64 {
+        self.written.load(Relaxed)
+    }
+
+    /// The most bytes that were held at one time.
+    pub(crate) fn peak(&self) -> u64 {
+        self.peak.load(Relaxed)
+    }
+
+    fn create(&self, folder: &Path) -> Result<Arc<File>> {
+        match self.storage.attempt(Operation::Create, || tempfile::tempfile_in(folder)) {
+            Ok(file) => Ok(Arc::new(self.storage.adopt(file, folder))),
+            Err(cause) => Err(Error::io("create a spill file in", folder, cause)
+                .with_hint("name a folder that exists and is writable with --spill-dir")),
+        }
+    }
+}
+
+/// Appends one extent. If it is dropped unfinished the job has failed, and its file is retired.
+pub(crate) struct ExtentWriter<'a> {
+    files: &'a SpillFiles,
+    extent: Extent,
+}
+
+impl ExtentWriter<'_> {
+    pub(crate) fn len(&self) -> u64 {
+        self.extent.len
+    }
+
+    pub(crate) fn append(&mut self, bytes: &mut [u8]) -> Result<()> {
+        let (files, extent, len) = (self.files, &mut self.extent, bytes.len() as u64);
+        if let Some(faults) = &files.storage.faults {
+            faults.spilling(bytes);
+        }
+        extent.file.write_at(bytes, extent.start + extent.len).map_err(|error| {
+            error.at("spilling").with_hint(format!(
+                "{} was spilled so far; free some space, or choose a larger disk with --spill-dir",
+                Size(files.held.load(Relaxed))
+            ))
+        })?;
+        extent.len += len;
+        files.written.fetch_add(len, Relaxed);
+        files.peak.fetch_max(files.held.fetch_add(len, Relaxed) + len, Relaxed);
+        Ok(())
+    }
+
+    pub(crate) fn finish(self) -> Extent {
+        let Extent { file, start, len } = &self.extent;
+        lock(&self.files.pool).idle.push_back((Arc::clone(file), start + len));
+        self.extent
+    }
+}
+
+/// A stretch of a spill file.
+pub(crate) struct Extent {
+    file: Arc<File>,
+    start: u64,
+    len: u64,
+}
+
+impl Extent {
+    pub(crate) fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.file.name()
+    }
+
+    /// Fills `buffer` from `offset` within the extent.
+    pub(crate) fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
+        let read = self.file.read_at(buffer, self.start + offset);
+        read.map_err(|error| error.at("reading spilled data"))
+    }
+}
