@@ -31,8 +31,13 @@ impl Buffer {
     pub(crate) fn new(len: usize, budgeted: usize) -> Result<Self> {
         let huge = budgeted / HUGE_PAGE * HUGE_PAGE;
         // The kernel aligns a mapping for huge pages only if its length is a multiple of one.
-        let len = len.max(1).next_multiple_of(if huge > 0 { HUGE_PAGE } else { 1 });
-        let mapped = memmap2::MmapOptions::new().len(len).no_reserve_swap().map_anon();
+        let len = len
+            .max(1)
+            .next_multiple_of(if huge > 0 { HUGE_PAGE } else { 1 });
+        let mapped = memmap2::MmapOptions::new()
+            .len(len)
+            .no_reserve_swap()
+            .map_anon();
         let map = mapped.map_err(|cause| {
             let message = format!("cannot map {} of memory: {cause}", Size(len as u64));
             Error::new(ErrorKind::Memory, message).with_hint("lower --memory")
@@ -67,7 +72,9 @@ pub(crate) struct Array<T> {
 
 impl<T: Copy> Array<T> {
     pub(crate) fn filled(item: T, len: usize) -> Result<Self> {
-        let bytes = size_of::<T>().checked_mul(len).expect("an array that fits in memory");
+        let bytes = size_of::<T>()
+            .checked_mul(len)
+            .expect("an array that fits in memory");
         let mut buffer = Buffer::new(bytes, bytes)?;
         let start = buffer.as_mut_ptr().cast::<T>();
         assert!(start.is_aligned());
@@ -118,5 +125,6 @@ impl fmt::Display for Size {
 pub(crate) fn too_small(what: impl fmt::Display, needed: usize) -> Error {
     let mebibytes = needed.div_ceil(MIB);
     let message = format!("{what} needs {mebibytes} MiB of memory");
-    Error::new(ErrorKind::Memory, message).with_hint(format!("raise --memory to {mebibytes}M or more"))
+    Error::new(ErrorKind::Memory, message)
+        .with_hint(format!("raise --memory to {mebibytes}M or more"))
 }

@@ -32,7 +32,8 @@ mod os {
         let system = rustix::system::sysinfo();
         let installed = (system.totalram as u64).saturating_mul(system.mem_unit.into());
         let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
-        group_limit(Path::new("/sys/fs/cgroup"), &groups).map_or(installed, |limit| limit.min(installed))
+        group_limit(Path::new("/sys/fs/cgroup"), &groups)
+            .map_or(installed, |limit| limit.min(installed))
     }
 
     fn group_limit(root: &Path, groups: &str) -> Option<u64> {
@@ -41,14 +42,22 @@ mod os {
             let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
             let (mount, names): (_, &[_]) = match controllers {
                 "" => ("", &["memory.max", "memory.high"]),
-                _ if controllers.split(',').any(|name| name == "memory") => ("memory", &["memory.limit_in_bytes"]),
+                _ if controllers.split(',').any(|name| name == "memory") => {
+                    ("memory", &["memory.limit_in_bytes"])
+                }
                 _ => continue,
             };
             for folder in Path::new(group).ancestors() {
-                files.extend(names.iter().map(|name| root.join(mount).join(folder).join(name)));
+                files.extend(
+                    names
+                        .iter()
+                        .map(|name| root.join(mount).join(folder).join(name)),
+                );
             }
         }
-        let limits = files.iter().filter_map(|file| read_to_string(file).ok()?.trim().parse().ok());
+        let limits = files
+            .iter()
+            .filter_map(|file| read_to_string(file).ok()?.trim().parse().ok());
         limits.min()
     }
 
@@ -76,12 +85,22 @@ mod os {
 
     /// Returns a range's disk space, where the file system can.
     pub(crate) fn discard(file: &File, offset: u64, len: u64) {
-        let _ = fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len);
+        let _ = fallocate(
+            file,
+            FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE,
+            offset,
+            len,
+        );
     }
 
     /// Starts writing a range to disk without waiting, so that a later sync has less to do.
     pub(crate) fn start_writeback(file: &File, offset: u64, len: u64) {
-        let _ = fadvise(file, offset, NonZero::new(len), rustix::fs::Advice::DontNeed);
+        let _ = fadvise(
+            file,
+            offset,
+            NonZero::new(len),
+            rustix::fs::Advice::DontNeed,
+        );
     }
 
     /// Syncs the whole file system that holds `file`. `None` if there is no call for that.
@@ -103,7 +122,10 @@ mod os {
             std::fs::write(file, limit).unwrap();
         }
         assert_eq!(group_limit(root.path(), "0::/a/b\n"), Some(700));
-        assert_eq!(group_limit(root.path(), "3:cpu:/a\n2:memory:/x\n"), Some(500));
+        assert_eq!(
+            group_limit(root.path(), "3:cpu:/a\n2:memory:/x\n"),
+            Some(500)
+        );
         assert_eq!(group_limit(root.path(), "0::/\n"), None);
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::fs::{self, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -28,6 +29,8 @@ pub struct InputFile {
     pub(super) modified: SystemTime,
     /// Neither compressed nor UTF-16, so that any part can be read by itself.
     pub(super) is_plain: bool,
+    /// The offsets to read, if the input names them.
+    pub(super) part: Option<Range<u64>>,
 }
 
 impl InputFile {
@@ -61,8 +64,19 @@ impl InputFile {
     /// How many tasks of `task_size` bytes the file makes.
     pub(crate) fn tasks(&self, task_size: u64) -> u64 {
         match self.len {
-            Some(len) if self.is_plain => len.div_ceil(task_size).max(1),
+            Some(len) if self.is_plain && self.part.is_none() => len.div_ceil(task_size).max(1),
             _ => 1,
+        }
+    }
+
+    /// The offsets that the task at `index` reads.
+    pub(crate) fn task_part(&self, index: u64, task_size: u64) -> Range<u64> {
+        let whole = self.part.clone().unwrap_or(0..u64::MAX);
+        let is_last = index + 1 == self.tasks(task_size);
+        whole.start + index * task_size..if is_last {
+            whole.end
+        } else {
+            (index + 1) * task_size
         }
     }
 

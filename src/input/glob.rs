@@ -30,7 +30,10 @@ pub(super) fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
         }
         let matcher = Pattern::new(&part).map_err(|fault| {
             let shown = printable(pattern.as_os_str().as_encoded_bytes());
-            Error::usage(format!("'{shown}' is neither a file nor a glob: {}", fault.msg))
+            Error::usage(format!(
+                "'{shown}' is neither a file nor a glob: {}",
+                fault.msg
+            ))
         })?;
         // A last `**` is a `*`: the folders that it matches are read recursively anyway.
         let is_recursive = part == "**" && parts.peek().is_some();
@@ -38,7 +41,11 @@ pub(super) fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
         while let Some(folder) = folders.pop() {
             let matches = matches_in(&folder, &matcher)?;
             if is_recursive {
-                folders.extend(matches.into_iter().filter(|path| path.is_dir() && !path.is_symlink()));
+                folders.extend(
+                    matches
+                        .into_iter()
+                        .filter(|path| path.is_dir() && !path.is_symlink()),
+                );
                 paths.push(folder);
             } else {
                 paths.extend(matches);

@@ -2,6 +2,7 @@
 
 use std::fs::{self, Metadata};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -46,9 +47,13 @@ impl Listing {
                 listing: &mut listing,
                 input: &input,
                 input_index: index,
+                part: None,
                 folders: Vec::new(),
             };
-            input.paths.iter().try_for_each(|path| walk.add_named(path))?;
+            for (position, path) in input.paths.iter().enumerate() {
+                walk.part = input.parts.as_ref().map(|parts| parts[position].clone());
+                walk.add_named(path)?;
+            }
         }
         Ok(listing)
     }
@@ -60,12 +65,18 @@ impl Listing {
 
     /// The bytes to read, if all inputs are plain files.
     pub(crate) fn plain_bytes(&self) -> Option<u64> {
-        self.files.iter().map(|file| file.len.filter(|_| file.is_plain)).sum()
+        self.files
+            .iter()
+            .map(|file| file.len.filter(|_| file.is_plain))
+            .sum()
     }
 
     /// What the listing itself, and the bookkeeping for each of its files, keeps in memory.
     pub(crate) fn memory(&self) -> usize {
-        let each = self.files.iter().map(|file| file.path.capacity() + size_of::<InputFile>() + 64);
+        let each = self
+            .files
+            .iter()
+            .map(|file| file.path.capacity() + size_of::<InputFile>() + 64);
         each.sum()
     }
 }
@@ -74,6 +85,7 @@ struct Walk<'a> {
     listing: &'a mut Listing,
     input: &'a Arc<Input>,
     input_index: usize,
+    part: Option<Range<u64>>,
     /// The folders being read, so that a link back to one of them is not followed.
     folders: Vec<Identity>,
 }
@@ -83,12 +95,18 @@ impl Walk<'_> {
         if path == Path::new(STDIN) {
             // Standard input has nothing left for a second reader.
             let is_first = !std::mem::replace(&mut self.listing.has_stdin, true);
-            return if is_first { self.add_file(path.into(), None) } else { Ok(()) };
+            return if is_first {
+                self.add_file(path.into(), None)
+            } else {
+                Ok(())
+            };
         }
         match fs::metadata(path) {
             Ok(metadata) => self.add(path.into(), &metadata),
             Err(cause) => match path.to_str() {
-                Some(pattern) if pattern.contains(['*', '?', '[']) => self.add_glob(pattern),
+                Some(pattern) if self.part.is_none() && pattern.contains(['*', '?', '[']) => {
+                    self.add_glob(pattern)
+                }
                 _ => Err(Error::io("read", path, cause)),
             },
         }
@@ -100,7 +118,9 @@ impl Walk<'_> {
         if matches.is_empty() {
             return Err(Error::usage(format!("no file matches '{shown}'")));
         }
-        matches.into_iter().try_for_each(|path| self.add_found(path))
+        matches
+            .into_iter()
+            .try_for_each(|path| self.add_found(path))
     }
 
     fn add_found(&mut self, path: PathBuf) -> Result<()> {
@@ -132,15 +152,20 @@ impl Walk<'_> {
     fn add_file(&mut self, mut path: PathBuf, regular: Option<&Metadata>) -> Result<()> {
         let head = regular.map(|_| head_of(&path)).transpose();
         let head = head.map_err(|cause| Error::io("read", &path, cause))?;
-        let compression = head.as_ref().and_then(|head| Compression::detect(head, &path));
+        let compression = head
+            .as_ref()
+            .and_then(|head| Compression::detect(head, &path));
         path.shrink_to_fit();
         let file = Arc::new(InputFile {
             path,
             index: self.listing.files.len(),
             input: Arc::clone(self.input),
             input_index: self.input_index,
+            part: self.part.clone(),
             len: regular.map(Metadata::len),
-            modified: regular.and_then(|file| file.modified().ok()).unwrap_or_else(SystemTime::now),
+            modified: regular
+                .and_then(|file| file.modified().ok())
+                .unwrap_or_else(SystemTime::now),
             is_plain: compression.is_none() && head.as_ref().is_some_and(|head| !is_utf16(head)),
         });
         let listing = &mut *self.listing;
@@ -148,7 +173,11 @@ impl Walk<'_> {
         if let Some((compression, head)) = compression.zip(head) {
             listing.compressed += 1;
             let needed = compression.decoder_memory(&head);
-            if listing.hungriest.as_ref().is_none_or(|(most, _)| needed > *most) {
+            if listing
+                .hungriest
+                .as_ref()
+                .is_none_or(|(most, _)| needed > *most)
+            {
                 listing.hungriest = Some((needed, Arc::clone(&file)));
             }
         }
@@ -159,6 +188,8 @@ impl Walk<'_> {
 
 fn head_of(path: &Path) -> io::Result<Vec<u8>> {
     let mut head = Vec::with_capacity(SNIFFED);
-    fs::File::open(path)?.take(SNIFFED as u64).read_to_end(&mut head)?;
+    fs::File::open(path)?
+        .take(SNIFFED as u64)
+        .read_to_end(&mut head)?;
     Ok(head)
 }

@@ -16,6 +16,7 @@ mod stream;
 mod words;
 
 use std::any::Any;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -41,6 +42,8 @@ type DamageHandler = dyn Fn(&Error) + Send + Sync;
 #[derive(Clone)]
 pub struct Input {
     paths: Arc<[PathBuf]>,
+    /// If present, the offsets to read of each path, which is then taken literally.
+    parts: Option<Arc<[Range<u64>]>>,
     terminator: u8,
     skip: u64,
     format: Option<Arc<dyn Format>>,
@@ -53,10 +56,21 @@ impl Input {
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self {
             paths: paths.into_iter().map(Into::into).collect(),
+            parts: None,
             terminator: b'\n',
             skip: 0,
             format: None,
             on_damage: None,
+        }
+    }
+
+    /// Reads the lines that start within a range of offsets of each file, as one task each. A file
+    /// that cannot be cut, such as a compressed one, is read whole by a range that starts at 0.
+    pub fn parts(parts: impl IntoIterator<Item = (PathBuf, Range<u64>)>) -> Self {
+        let (paths, parts): (Vec<_>, Vec<_>) = parts.into_iter().unzip();
+        Self {
+            parts: Some(parts.into()),
+            ..Self::new(paths)
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a mapper sees: chunks, the records in them, and where those came from.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
@@ -19,6 +20,8 @@ pub struct Chunk<'a> {
     pub(super) offset: u64,
     /// Counted only for inputs that cannot cheaply be read again.
     pub(super) lines_before: Option<u64>,
+    /// The number of records, once a mapper has gone through them all.
+    pub(super) counted: Cell<Option<u64>>,
 }
 
 impl<'a> Chunk<'a> {
@@ -43,7 +46,17 @@ impl<'a> Chunk<'a> {
             terminators: Positions::new(self.padded, self.len, terminator),
             strips_cr: terminator == b'\n',
             start: 0,
+            count: 0,
         }
+    }
+
+    pub(crate) fn record_count(&self) -> u64 {
+        self.counted
+            .get()
+            .unwrap_or_else(|| match self.layout.framer {
+                Some(_) => self.records().count() as u64,
+                None => memchr::memchr_iter(self.file.terminator(), self.bytes()).count() as u64,
+            })
     }
 
     /// The file that the chunk is part of.
@@ -70,6 +83,7 @@ pub struct Records<'a> {
     terminators: Positions<'a>,
     strips_cr: bool,
     start: usize,
+    count: u64,
 }
 
 impl<'a> Iterator for Records<'a> {
@@ -78,12 +92,16 @@ impl<'a> Iterator for Records<'a> {
     #[inline]
     fn next(&mut self) -> Option<Record<'a>> {
         let (chunk, start) = (self.chunk, self.start);
+        if start == chunk.len {
+            chunk.counted.set(Some(self.count));
+            return None;
+        }
         let end = match self.framer {
             None => self.terminators.next()?,
-            Some(_) if start == chunk.len => return None,
             Some(framer) => start + framer.first_record(&chunk.bytes()[start..]) - 1,
         };
         self.start = end + 1;
+        self.count += 1;
         Some(Record {
             padded: &chunk.padded[start..],
             len: end - start,
@@ -147,7 +165,12 @@ impl<'a> Record<'a> {
     /// [`offset`](Self::offset)s first if it is wanted for many records.
     #[cold]
     pub fn place(&self) -> Place {
-        let Chunk { file, padded, lines_before, .. } = self.chunk;
+        let Chunk {
+            file,
+            padded,
+            lines_before,
+            ..
+        } = self.chunk;
         let in_chunk = || memchr::memchr_iter(file.terminator(), &padded[..self.start()]).count();
         Place {
             file: Arc::clone(file),
@@ -189,7 +212,10 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.lines_before.or_else(|| self.file.lines_before(self.offset).ok()) {
+        match self
+            .lines_before
+            .or_else(|| self.file.lines_before(self.offset).ok())
+        {
             Some(lines) => write!(f, "{}:{}", self.file, lines + 1),
             None => write!(f, "{} at byte {}", self.file, self.offset),
         }

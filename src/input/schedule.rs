@@ -47,18 +47,26 @@ impl<'a> Schedule<'a> {
                 state.next_file += 1;
                 state.opening += 1;
                 drop(state);
-                let source = Source::open(file, 0..u64::MAX, reading)?.map(Arc::new);
+                let source =
+                    Source::open(file, file.task_part(0, u64::MAX), reading)?.map(Arc::new);
                 let mut state = lock(&self.state);
                 state.opening -= 1;
                 state.open.extend(source.clone());
                 self.opened.notify_all();
                 return Ok(source);
             }
-            let least_busy = state.open.iter().min_by_key(|source| Arc::strong_count(source));
+            let least_busy = state
+                .open
+                .iter()
+                .min_by_key(|source| Arc::strong_count(source));
             if least_busy.is_some() || state.opening == 0 {
                 return Ok(least_busy.cloned());
             }
-            state = self.opened.wait_timeout(state, PATIENCE).unwrap_or_else(PoisonError::into_inner).0;
+            state = self
+                .opened
+                .wait_timeout(state, PATIENCE)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
         }
     }
 }

@@ -27,7 +27,9 @@ pub(super) struct Slices {
 
 impl Slices {
     pub(super) fn count(&self) -> u64 {
-        (self.part.end - self.part.start).div_ceil(self.slice_size).max(1)
+        (self.part.end - self.part.start)
+            .div_ceil(self.slice_size)
+            .max(1)
     }
 
     /// The offsets that slice `index` covers.
@@ -36,7 +38,12 @@ impl Slices {
         start..self.part.end.min(start + self.slice_size)
     }
 
-    pub(super) fn fill(&self, index: u64, buffer: &mut ChunkBuffer<'_>, file: &InputFile) -> Result<Filled> {
+    pub(super) fn fill(
+        &self,
+        index: u64,
+        buffer: &mut ChunkBuffer<'_>,
+        file: &InputFile,
+    ) -> Result<Filled> {
         let Range { start, end } = self.bounds(index);
         let mut filled = Filled {
             range: 0..0,
@@ -44,12 +51,16 @@ impl Slices {
             lines_before: None,
             is_last: index + 1 == self.count(),
         };
-        if end <= self.records.start {
+        if end <= self.records.start.max(start) {
             return Ok(filled);
         }
         // The byte before the slice tells whether a line starts on its first byte.
         let is_first = start <= self.records.start;
-        let from = if is_first { self.records.start } else { start - 1 };
+        let from = if is_first {
+            self.records.start
+        } else {
+            start - 1
+        };
         let (owned, left) = ((end - from) as usize, self.records.end - from);
         let mut len = left.min((owned + OVERLAP) as u64) as usize;
         let mut bytes = buffer.grow(len, file, from)?;
@@ -72,7 +83,8 @@ impl Slices {
             let more = buffer.next_size(len, (len - owned).max(OVERLAP));
             len = left.min((len + more) as u64) as usize;
             bytes = buffer.grow(len, file, from + last as u64)?;
-            self.handle.read_at(&mut bytes[searched..], from + searched as u64)?;
+            self.handle
+                .read_at(&mut bytes[searched..], from + searched as u64)?;
         };
         filled.range = first..past_last;
         filled.offset = from + first as u64;

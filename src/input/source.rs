@@ -27,13 +27,11 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    /// The most that is set aside for the decoder of a pipe, whose needs are not known ahead:
-    /// enough for `zstd --long` and `xz -9`.
-    pub(crate) const PIPE_DECODER: usize = 136 * MIB;
-
     /// No chunk is longer: a record at the limit, and a chunk's worth on either side of it.
     fn largest_chunk(&self) -> usize {
-        self.ordinary_size.max(self.max_record + 2 * self.chunk_size) + MIB
+        self.ordinary_size
+            .max(self.max_record + 2 * self.chunk_size)
+            + MIB
     }
 
     /// One thread's memory for chunks.
@@ -43,8 +41,11 @@ impl Reading {
 
     fn record_too_long(&self, file: &InputFile, offset: u64) -> Error {
         let limit = Size(self.max_record as u64);
-        Error::new(ErrorKind::BadRecord, format!("{file}: the record at byte {offset} is longer than {limit}"))
-            .with_hint("raise --max-record-size or --memory, or check how this file ends its records")
+        Error::new(
+            ErrorKind::BadRecord,
+            format!("{file}: the record at byte {offset} is longer than {limit}"),
+        )
+        .with_hint("raise --max-record-size or --memory, or check how this file ends its records")
     }
 }
 
@@ -63,7 +64,9 @@ impl ChunkBuffer<'_> {
 
     /// How much of `wanted` to read after `len` bytes, so as to stop once at the largest size.
     pub(super) fn next_size(&self, len: usize, wanted: usize) -> usize {
-        wanted.min(self.reading.largest_chunk().saturating_sub(len)).max(1)
+        wanted
+            .min(self.reading.largest_chunk().saturating_sub(len))
+            .max(1)
     }
 
     /// The first `len` bytes, the last record of which starts at `offset` in `file`.
@@ -71,7 +74,9 @@ impl ChunkBuffer<'_> {
         if len > self.reading.largest_chunk() {
             return Err(self.reading.record_too_long(file, offset));
         }
-        if len > self.reading.ordinary_size && let Some(wait_turn) = self.wait_turn.take() {
+        if len > self.reading.ordinary_size
+            && let Some(wait_turn) = self.wait_turn.take()
+        {
             wait_turn()?;
         }
         Ok(&mut self.buffer[..len])
@@ -114,17 +119,22 @@ enum Access {
 impl Source {
     /// Opens the records that start in `part` of a file. A file that cannot be cut belongs wholly
     /// to the part that starts at 0, and gives the other parts nothing.
-    pub(crate) fn open(file: &Arc<InputFile>, part: Range<u64>, reading: &Reading) -> Result<Option<Self>> {
+    pub(crate) fn open(
+        file: &Arc<InputFile>,
+        part: Range<u64>,
+        reading: &Reading,
+    ) -> Result<Option<Self>> {
         let handle = Arc::new(file.open(&reading.storage)?);
         let mut stream = Stream::open(file, Arc::clone(&handle), reading)?;
         let layout = stream.layout()?;
-        let can_cut = file.is_plain && layout.framer.is_none() && !stream.at_end();
+        let is_read_already = stream.at_end() && part == (0..u64::MAX);
+        let can_cut = file.is_plain && layout.framer.is_none() && !is_read_already;
         let access = match file.len {
             // Files under /proc claim to be empty.
             Some(len) if can_cut && len > 0 => Access::Slices(Slices {
                 handle,
                 records: stream.offset()..len,
-                part: part.start..part.end.min(len),
+                part: part.start.min(len)..part.end.max(part.start).min(len),
                 slice_size: reading.chunk_size as u64,
             }),
             _ if part.start > 0 => return Ok(None),
@@ -202,7 +212,12 @@ impl Source {
         }))
     }
 
-    fn chunk<'a>(&'a self, buffer: &'a mut Buffer, filled: Filled, reading: &Reading) -> Result<Chunk<'a>> {
+    fn chunk<'a>(
+        &'a self,
+        buffer: &'a mut Buffer,
+        filled: Filled,
+        reading: &Reading,
+    ) -> Result<Chunk<'a>> {
         let Range { start, mut end } = filled.range;
         if end > start && buffer[end - 1] != self.file.terminator() {
             buffer[end] = self.file.terminator();
@@ -215,9 +230,12 @@ impl Source {
             layout: &self.layout,
             offset: filled.offset,
             lines_before: filled.lines_before,
+            counted: None.into(),
         };
         if chunk.len > reading.max_record
-            && let Some(long) = chunk.records().find(|record| record.raw().len() > reading.max_record)
+            && let Some(long) = chunk
+                .records()
+                .find(|record| record.raw().len() > reading.max_record)
         {
             return Err(reading.record_too_long(&self.file, long.offset()));
         }

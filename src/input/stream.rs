@@ -11,7 +11,7 @@ use super::{InputFile, Layout};
 use crate::cancel::{Cancel, PATIENCE};
 use crate::codec::Compression;
 use crate::error::{Error, ErrorKind, Result};
-use crate::memory::{KIB, Size};
+use crate::memory::KIB;
 use crate::platform;
 use crate::stats::Tally;
 use crate::storage::File;
@@ -42,7 +42,11 @@ pub(super) struct Stream {
 
 impl Stream {
     /// Opens the decoders and reads past the byte-order mark and the lines to skip.
-    pub(super) fn open(file: &Arc<InputFile>, handle: Arc<File>, reading: &Reading) -> Result<Self> {
+    pub(super) fn open(
+        file: &Arc<InputFile>,
+        handle: Arc<File>,
+        reading: &Reading,
+    ) -> Result<Self> {
         if file.len.is_none() {
             platform::enlarge_pipe(handle.handle());
         }
@@ -103,10 +107,17 @@ impl Stream {
     }
 
     /// Reads about `chunk_size` bytes of whole records.
-    pub(super) fn fill(&mut self, buffer: &mut ChunkBuffer<'_>, layout: &Layout, chunk_size: usize) -> Result<Filled> {
+    pub(super) fn fill(
+        &mut self,
+        buffer: &mut ChunkBuffer<'_>,
+        layout: &Layout,
+        chunk_size: usize,
+    ) -> Result<Filled> {
         let terminator = self.file.terminator();
         let mut len = self.pending.len();
-        buffer.grow(len, &self.file, self.offset)?.copy_from_slice(&self.pending);
+        buffer
+            .grow(len, &self.file, self.offset)?
+            .copy_from_slice(&self.pending);
         let mut wanted = chunk_size;
         let whole = loop {
             // Growing by a fraction keeps the rescans of a long record linear.
@@ -141,7 +152,11 @@ impl Stream {
     fn unread(&mut self) -> Box<dyn Read + Send> {
         let ahead = Cursor::new(std::mem::take(&mut self.pending));
         let rest = std::mem::replace(&mut self.reader, Box::new(io::empty()));
-        if std::mem::take(&mut self.at_end) { Box::new(ahead) } else { Box::new(ahead.chain(rest)) }
+        if std::mem::take(&mut self.at_end) {
+            Box::new(ahead)
+        } else {
+            Box::new(ahead.chain(rest))
+        }
     }
 
     fn read_ahead(&mut self, len: usize) -> Result<()> {
@@ -156,7 +171,8 @@ impl Stream {
 
     fn discard(&mut self, len: usize) {
         self.offset += len as u64;
-        self.lines += memchr::memchr_iter(self.file.terminator(), &self.pending[..len]).count() as u64;
+        self.lines +=
+            memchr::memchr_iter(self.file.terminator(), &self.pending[..len]).count() as u64;
         self.pending.drain(..len);
     }
 
@@ -200,7 +216,7 @@ impl Stream {
             io::ErrorKind::InvalidData => error.with_kind(ErrorKind::Damaged),
             io::ErrorKind::OutOfMemory => error
                 .with_kind(ErrorKind::Memory)
-                .with_hint(format!("raise --memory: from a pipe, a decoder gets a third of it, up to {}", Size(Reading::PIPE_DECODER as u64))),
+                .with_hint("raise --memory to eight times that"),
             _ => error,
         }
     }
@@ -220,7 +236,12 @@ impl Read for Stored {
         // A silent pipe must not keep a failed or cancelled job alive.
         let patience = Timespec::try_from(PATIENCE).ok();
         let mut pipe = [PollFd::new(self.handle.handle(), PollFlags::IN)];
-        while self.may_block && matches!(poll(&mut pipe, patience.as_ref()), Ok(0) | Err(rustix::io::Errno::INTR)) {
+        while self.may_block
+            && matches!(
+                poll(&mut pipe, patience.as_ref()),
+                Ok(0) | Err(rustix::io::Errno::INTR)
+            )
+        {
             self.cancel.check().map_err(io::Error::other)?;
         }
         let len = self.handle.read(buffer)?;

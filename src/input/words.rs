@@ -29,14 +29,18 @@ impl<'a> Words<'a> {
             ends: 0,
             carry: 0,
         };
-        words.scan(0);
+        words.load(0);
         words
     }
 
     #[inline(always)]
-    fn scan(&mut self, base: usize) {
+    fn load(&mut self, base: usize) {
         let left = self.len - base;
-        let inside = if left < Block::LEN { !(u64::MAX << left) } else { u64::MAX };
+        let inside = if left < Block::LEN {
+            !(u64::MAX << left)
+        } else {
+            u64::MAX
+        };
         let letters = !Block::at(self.padded, base).any_of(SEPARATORS) & inside;
         let after_letter = letters << 1 | self.carry;
         self.starts = letters & !after_letter;
@@ -55,12 +59,12 @@ impl<'a> Iterator for Words<'a> {
             if self.base + Block::LEN >= self.len {
                 return None;
             }
-            self.scan(self.base + Block::LEN);
+            self.load(self.base + Block::LEN);
         }
         let start = self.base + self.starts.trailing_zeros() as usize;
         self.starts &= self.starts - 1;
         while self.ends == 0 {
-            self.scan(self.base + Block::LEN);
+            self.load(self.base + Block::LEN);
         }
         let end = self.base + self.ends.trailing_zeros() as usize;
         self.ends &= self.ends - 1;
@@ -77,7 +81,11 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(5);
         for len in 0..400 {
             let rarity = [10, 200][len % 2];
-            let byte = |_| *b" \t\r\n\x0c\x0b\0".get(rng.usize(..rarity)).unwrap_or(&b'a');
+            let byte = |_| {
+                *b" \t\r\n\x0c\x0b\0"
+                    .get(rng.usize(..rarity))
+                    .unwrap_or(&b'a')
+            };
             let padded: Vec<_> = (0..len + Block::LEN).map(byte).collect();
             let pieces = padded[..len].split(|byte| SEPARATORS.contains(byte));
             assert!(Words::new(&padded, len).eq(pieces.filter(|word| !word.is_empty())));

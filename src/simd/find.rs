@@ -117,7 +117,10 @@ mod tests {
             for len in [0, 1, 63, 64, 65, 20_000] {
                 let padded: Vec<_> = (0..len + Block::LEN).map(|_| rng.u8(..rarity)).collect();
                 let found: Vec<_> = Positions::new(&padded, len, 0).collect();
-                assert_eq!(found, memchr::memchr_iter(0, &padded[..len]).collect::<Vec<_>>());
+                assert_eq!(
+                    found,
+                    memchr::memchr_iter(0, &padded[..len]).collect::<Vec<_>>()
+                );
             }
         }
     }

@@ -99,14 +99,26 @@ fn partition(words: &mut [u64], pivot: u64) -> usize {
         high_start -= usize::from(word >= pivot);
     }
     for &vector in vectors {
-        place(bytemuck::cast(vector), pivot, words, &mut low_end, &mut high_start);
+        place(
+            bytemuck::cast(vector),
+            pivot,
+            words,
+            &mut low_end,
+            &mut high_start,
+        );
     }
     low_end
 }
 
 #[inline]
 #[target_feature(enable = "avx512f,popcnt")]
-fn place(vector: __m512i, pivot: u64, words: &mut [u64], low_end: &mut usize, high_start: &mut usize) {
+fn place(
+    vector: __m512i,
+    pivot: u64,
+    words: &mut [u64],
+    low_end: &mut usize,
+    high_start: &mut usize,
+) {
     let is_low = _mm512_cmplt_epu64_mask(vector, _mm512_set1_epi64(pivot as i64));
     let order = i64::from_le_bytes(MASKED_FIRST[usize::from(is_low)]);
     let order = _mm512_cvtepu8_epi64(_mm_cvtsi64_si128(order));
@@ -127,7 +139,8 @@ fn network<const N: usize>(words: &mut [u64]) {
     let mut vectors = [_mm512_set1_epi64(-1); N];
     for (n, vector) in vectors.iter_mut().enumerate() {
         // SAFETY: only lanes in the mask are read, and `present` admits those inside `words`.
-        let loaded = unsafe { _mm512_mask_loadu_epi64(*vector, present(n), start.wrapping_add(n * LANES)) };
+        let loaded =
+            unsafe { _mm512_mask_loadu_epi64(*vector, present(n), start.wrapping_add(n * LANES)) };
         *vector = sort_lanes(loaded);
     }
     merge_halves::<N, 2>(&mut vectors);
@@ -164,7 +177,9 @@ fn merge_halves<const N: usize, const GROUP: usize>(vectors: &mut [__m512i; N]) 
 
 #[inline]
 #[target_feature(enable = "avx512f")]
-fn exchange_vectors<const N: usize, const GROUP: usize, const GAP: usize>(vectors: &mut [__m512i; N]) {
+fn exchange_vectors<const N: usize, const GROUP: usize, const GAP: usize>(
+    vectors: &mut [__m512i; N],
+) {
     for low in 0..N {
         if GAP < GROUP && low & GAP == 0 {
             let (a, b) = (vectors[low], vectors[low + GAP]);
@@ -186,7 +201,12 @@ fn sort_lanes(vector: __m512i) -> __m512i {
 fn exchange<const FLIP: i64>(vector: __m512i) -> __m512i {
     let upper_lanes = [0b1010_1010, 0b1100_1100, 0b1111_0000][FLIP.ilog2() as usize];
     let partner = swap_lanes::<FLIP>(vector);
-    _mm512_mask_max_epu64(_mm512_min_epu64(vector, partner), upper_lanes, vector, partner)
+    _mm512_mask_max_epu64(
+        _mm512_min_epu64(vector, partner),
+        upper_lanes,
+        vector,
+        partner,
+    )
 }
 
 #[inline]

@@ -47,7 +47,11 @@ pub(crate) struct Storage {
 
 impl Storage {
     /// Does one operation.
-    pub(crate) fn attempt<T>(&self, operation: Operation, act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    pub(crate) fn attempt<T>(
+        &self,
+        operation: Operation,
+        act: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
         if let Some(faults) = &self.faults {
             faults.before(operation)?;
         }
@@ -90,39 +94,54 @@ impl File {
 
     pub(crate) fn len(&self) -> Result<u64> {
         let metadata = self.handle.metadata();
-        Ok(metadata.map_err(|cause| self.error("examine", cause))?.len())
+        Ok(metadata
+            .map_err(|cause| self.error("examine", cause))?
+            .len())
     }
 
     /// Reads on from the last read. The error is bare, because decoders pass it along.
     pub(crate) fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.storage.attempt(Operation::Read, || (&self.handle).read(buffer))
+        self.storage
+            .attempt(Operation::Read, || (&self.handle).read(buffer))
     }
 
     /// Fills `buffer` from `offset`.
     pub(crate) fn read_at(&self, buffer: &mut [u8], offset: u64) -> Result<()> {
         let read = || self.handle.read_exact_at(buffer, offset);
-        self.storage.attempt(Operation::Read, read).map_err(|cause| match cause.kind() {
-            io::ErrorKind::UnexpectedEof => self.error("read", io::Error::other("it shrank while being read")),
-            _ => self.error("read", cause),
-        })
+        self.storage
+            .attempt(Operation::Read, read)
+            .map_err(|cause| match cause.kind() {
+                io::ErrorKind::UnexpectedEof => {
+                    self.error("read", io::Error::other("it shrank while being read"))
+                }
+                _ => self.error("read", cause),
+            })
     }
 
     /// Writes on from the last write.
     pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
-        let written = self.storage.attempt(Operation::Write, || (&self.handle).write_all(bytes));
+        let written = self
+            .storage
+            .attempt(Operation::Write, || (&self.handle).write_all(bytes));
         written.map_err(|cause| match cause.kind() {
-            io::ErrorKind::BrokenPipe => self.error("write", cause).with_kind(ErrorKind::OutputClosed),
+            io::ErrorKind::BrokenPipe => self
+                .error("write", cause)
+                .with_kind(ErrorKind::OutputClosed),
             _ => self.error("write", cause),
         })
     }
 
     pub(crate) fn write_at(&self, bytes: &[u8], offset: u64) -> Result<()> {
-        let written = self.storage.attempt(Operation::Write, || self.handle.write_all_at(bytes, offset));
+        let written = self
+            .storage
+            .attempt(Operation::Write, || self.handle.write_all_at(bytes, offset));
         written.map_err(|cause| self.error("write", cause))
     }
 
     pub(crate) fn sync(&self) -> Result<()> {
-        let synced = self.storage.attempt(Operation::Sync, || self.handle.sync_all());
+        let synced = self
+            .storage
+            .attempt(Operation::Sync, || self.handle.sync_all());
         synced.map_err(|cause| self.error("sync", cause))
     }
 

@@ -47,15 +47,28 @@ impl SpillFiles {
     pub(crate) fn writer(&self) -> Result<ExtentWriter<'_>> {
         let mut pool = lock(&self.pool);
         let every_folder_has_one = pool.created >= self.folders.len();
-        let (file, start) = match every_folder_has_one.then(|| pool.idle.pop_front()).flatten() {
+        let (file, start) = match every_folder_has_one
+            .then(|| pool.idle.pop_front())
+            .flatten()
+        {
             Some(idle) => idle,
             None => {
                 pool.created += 1;
-                (self.create(&self.folders[(pool.created - 1) % self.folders.len()])?, 0)
+                (
+                    self.create(&self.folders[(pool.created - 1) % self.folders.len()])?,
+                    0,
+                )
             }
         };
-        let extent = Extent { file, start, len: 0 };
-        Ok(ExtentWriter { files: self, extent })
+        let extent = Extent {
+            file,
+            start,
+            len: 0,
+        };
+        Ok(ExtentWriter {
+            files: self,
+            extent,
+        })
     }
 
     /// Gives an extent's disk space back.
@@ -75,7 +88,10 @@ impl SpillFiles {
     }
 
     fn create(&self, folder: &Path) -> Result<Arc<File>> {
-        match self.storage.attempt(Operation::Create, || tempfile::tempfile_in(folder)) {
+        match self
+            .storage
+            .attempt(Operation::Create, || tempfile::tempfile_in(folder))
+        {
             Ok(file) => Ok(Arc::new(self.storage.adopt(file, folder))),
             Err(cause) => Err(Error::io("create a spill file in", folder, cause)
                 .with_hint("name a folder that exists and is writable with --spill-dir")),
@@ -99,21 +115,28 @@ impl ExtentWriter<'_> {
         if let Some(faults) = &files.storage.faults {
             faults.spilling(bytes);
         }
-        extent.file.write_at(bytes, extent.start + extent.len).map_err(|error| {
-            error.at("spilling").with_hint(format!(
+        extent
+            .file
+            .write_at(bytes, extent.start + extent.len)
+            .map_err(|error| {
+                error.at("spilling").with_hint(format!(
                 "{} was spilled so far; free some space, or choose a larger disk with --spill-dir",
                 Size(files.held.load(Relaxed))
             ))
-        })?;
+            })?;
         extent.len += len;
         files.written.fetch_add(len, Relaxed);
-        files.peak.fetch_max(files.held.fetch_add(len, Relaxed) + len, Relaxed);
+        files
+            .peak
+            .fetch_max(files.held.fetch_add(len, Relaxed) + len, Relaxed);
         Ok(())
     }
 
     pub(crate) fn finish(self) -> Extent {
         let Extent { file, start, len } = &self.extent;
-        lock(&self.files.pool).idle.push_back((Arc::clone(file), start + len));
+        lock(&self.files.pool)
+            .idle
+            .push_back((Arc::clone(file), start + len));
         self.extent
     }
 }
