@@ -20,7 +20,7 @@ pub struct Cancel {
 
 #[derive(Default)]
 struct Shared {
-    cancelled: AtomicBool,
+    cancelled: Arc<AtomicBool>,
     cleanups: Mutex<Cleanups>,
 }
 
@@ -95,6 +95,12 @@ impl Cancel {
             shared: Arc::clone(&self.shared),
             failed: Arc::default(),
         }
+    }
+
+    /// The flag that [`cancel`](Self::cancel) sets, for a signal handler to set.
+    #[cfg(feature = "cli")]
+    pub(crate) fn flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.shared.cancelled)
     }
 
     pub(crate) fn fail(&self) {

@@ -1,18 +1,53 @@
 //! MapReduce for one machine and data larger than its memory.
+//!
+//! A [`Job`] reads an [`Input`], maps it into memory-mapped spill buffers, compresses sorted runs
+//! to disk, merges them into its reducers, and writes a [`Destination`] that appears whole or not
+//! at all. An [`Engine`] says how much memory, disk and processor it may use, and never changes
+//! the result. A [`Sorter`] is the external sort by itself.
+//!
+//! ```no_run
+//! use kway::{Destination, Engine, Input, Job};
+//!
+//! Job::map(|line, out| line.words().try_for_each(|word| out.emit(word, 1u64)))
+//!     .combine(|total, more| *total += more)
+//!     .reduce(|word, counts, out| out.write((word, counts.sum::<u64>())))
+//!     .run(&Input::new(["logs/"]), &Destination::file("counts.zst"), &Engine::new())?;
+//! # Ok::<(), kway::Error>(())
+//! ```
 
 mod cancel;
+#[cfg(feature = "cli")]
+pub mod cli;
 pub mod codec;
+mod engine;
 mod error;
 pub mod input;
+mod job;
 pub mod key;
 mod memory;
+mod merge;
+mod output;
 pub mod platform;
+mod run;
+mod shuffle;
 pub mod simd;
+mod sorter;
+mod spill;
 mod stats;
 mod storage;
+mod workers;
 
 pub use cancel::{Cancel, CleanupGuard};
+pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result, excerpt, printable};
-pub use input::Input;
+pub use input::{Chunk, Input, Record};
+pub use job::{
+    Emitter, Job, Mapped, Mapper, Partition, Reducer, Rows, Task, Values, hash_partition,
+};
 pub use memory::Size;
+pub use output::{Destination, Output, Row, Writer};
+pub use run::SpillCodec;
+pub use sorter::{Sorted, Sorter};
 pub use stats::{Phase, Progress, Stats};
+#[doc(hidden)]
+pub use storage::{Faults, Operation};

@@ -19,7 +19,11 @@ pub(crate) const MIB: usize = 1 << 20;
 const HUGE_PAGE: usize = 2 * MIB;
 
 /// Zeroed bytes of a fixed length, aligned to a page.
-pub(crate) struct Buffer(MmapMut);
+pub(crate) struct Buffer {
+    map: MmapMut,
+    /// How much of its start is in huge pages.
+    huge: usize,
+}
 
 impl Buffer {
     /// At least `len` bytes, of which little may be used.
@@ -43,7 +47,15 @@ impl Buffer {
             Error::new(ErrorKind::Memory, message).with_hint("lower --memory")
         })?;
         platform::use_huge_pages(&map, huge);
-        Ok(Self(map))
+        Ok(Self { map, huge })
+    }
+
+    /// The memory that is resident once the first `touched` bytes have been written.
+    pub(crate) fn resident(&self, touched: usize) -> usize {
+        touched
+            .next_multiple_of(HUGE_PAGE)
+            .min(self.huge)
+            .max(touched)
     }
 }
 
@@ -52,14 +64,14 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.0
+        &self.map
     }
 }
 
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.0
+        &mut self.map
     }
 }
 

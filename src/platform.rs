@@ -1,4 +1,5 @@
 //! Every call that only Linux has, each beside what other systems do in its place.
+#![allow(unsafe_code)]
 
 use std::fs::File;
 use std::io;
@@ -14,6 +15,18 @@ pub(crate) use os::*;
 pub fn descriptor_limit() -> usize {
     let limit = getrlimit(Resource::Nofile).current;
     limit.map_or(usize::MAX, |limit| limit as usize)
+}
+
+/// Whether the process was started with `signal` ignored.
+#[cfg(feature = "cli")]
+pub(crate) fn is_ignored(signal: libc::c_int) -> bool {
+    let mut action = std::mem::MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: with no new action the call only writes the old one, to a whole `sigaction`, for
+    // which all zeros is a valid value.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction == libc::SIG_IGN
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -62,6 +75,7 @@ mod os {
     }
 
     /// The most that this process has had resident so far.
+    #[cfg(feature = "cli")]
     pub(crate) fn peak_memory() -> Option<u64> {
         let status = read_to_string("/proc/self/status").ok()?;
         let mut words = status.split_once("VmHWM:")?.1.split_whitespace();
@@ -131,7 +145,6 @@ mod os {
 }
 
 #[cfg(not(target_os = "linux"))]
-#[allow(unsafe_code)]
 mod os {
     use super::*;
 
@@ -141,6 +154,7 @@ mod os {
         pages.max(0) as u64 * rustix::param::page_size() as u64
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn peak_memory() -> Option<u64> {
         let mut usage = std::mem::MaybeUninit::<libc::rusage>::zeroed();
         // SAFETY: the pointer is to a whole `rusage`, for which all zeros is a valid value.

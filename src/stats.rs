@@ -37,6 +37,8 @@ pub struct Progress {
     pub done: u64,
     /// Bytes in this phase, unless it reads a pipe.
     pub total: Option<u64>,
+    /// Whether this phase writes the job's results.
+    pub is_writing: bool,
 }
 
 /// The figures of a finished job.
@@ -74,6 +76,7 @@ pub(crate) type ProgressCallback = dyn Fn(Progress) + Send + Sync;
 /// Gathers the figures from all threads. They report once per chunk or block, never per record.
 pub(crate) struct Tally {
     on_progress: Option<Arc<ProgressCallback>>,
+    is_map_only: bool,
     done: AtomicU64,
     state: Mutex<State>,
 }
@@ -86,8 +89,9 @@ struct State {
 }
 
 impl Tally {
-    pub(crate) fn new(on_progress: Option<Arc<ProgressCallback>>) -> Self {
+    pub(crate) fn new(on_progress: Option<Arc<ProgressCallback>>, is_map_only: bool) -> Self {
         Self {
+            is_map_only,
             on_progress,
             done: 0.into(),
             state: Mutex::new(State {
@@ -114,7 +118,13 @@ impl Tally {
             let done = self.done.fetch_add(bytes, Relaxed) + bytes;
             let State { phase, total, .. } = *lock(&self.state);
             let done = done.min(total.unwrap_or(done));
-            on_progress(Progress { phase, done, total });
+            let is_writing = self.is_map_only || phase >= Phase::Reduce;
+            on_progress(Progress {
+                phase,
+                done,
+                total,
+                is_writing,
+            });
         }
     }
 

@@ -24,7 +24,7 @@ pub use file::InputFile;
 pub(crate) use listing::Listing;
 pub use record::{Chunk, Place, Record, Records};
 pub(crate) use schedule::Schedule;
-pub(crate) use source::{ChunkBuffer, Reading, Source};
+pub(crate) use source::{Reading, Source, Taken};
 pub use words::Words;
 
 use crate::error::{Error, Result};

@@ -15,6 +15,7 @@ pub struct Chunk<'a> {
     /// The records, then at least [`PADDING`](super::PADDING) other bytes.
     pub(super) padded: &'a [u8],
     pub(super) len: usize,
+    pub(super) is_terminated: bool,
     pub(super) file: &'a Arc<InputFile>,
     pub(super) layout: &'a Layout,
     pub(super) offset: u64,
@@ -34,6 +35,11 @@ impl<'a> Chunk<'a> {
     #[inline]
     pub(crate) fn padded(&self) -> &'a [u8] {
         self.padded
+    }
+
+    /// Whether the last terminator came from the file.
+    pub fn is_terminated(&self) -> bool {
+        self.is_terminated
     }
 
     /// The records one by one.

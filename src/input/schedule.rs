@@ -34,8 +34,13 @@ impl<'a> Schedule<'a> {
     }
 
     /// A file to take chunks from until it has none. A sliced file is shared at once; a stream
-    /// only when no other file is left, so that several decode at the same time.
-    pub(crate) fn next_source(&self, reading: &Reading) -> Result<Option<Arc<Source>>> {
+    /// only when no other file is left, so that several decode at the same time. `opening` is set
+    /// to the index of a file that this call opens.
+    pub(crate) fn next_source(
+        &self,
+        reading: &Reading,
+        opening: &mut usize,
+    ) -> Result<Option<Arc<Source>>> {
         let mut state = lock(&self.state);
         loop {
             reading.cancel.check()?;
@@ -44,6 +49,7 @@ impl<'a> Schedule<'a> {
                 return Ok(Some(Arc::clone(sliced)));
             }
             if let Some(file) = self.files.get(state.next_file) {
+                *opening = state.next_file;
                 state.next_file += 1;
                 state.opening += 1;
                 drop(state);

@@ -219,13 +219,15 @@ impl Source {
         reading: &Reading,
     ) -> Result<Chunk<'a>> {
         let Range { start, mut end } = filled.range;
-        if end > start && buffer[end - 1] != self.file.terminator() {
+        let is_terminated = end == start || buffer[end - 1] == self.file.terminator();
+        if !is_terminated {
             buffer[end] = self.file.terminator();
             end += 1;
         }
         let chunk = Chunk {
             padded: &buffer[start..end + PADDING],
             len: end - start,
+            is_terminated,
             file: &self.file,
             layout: &self.layout,
             offset: filled.offset,

@@ -17,12 +17,11 @@ pub struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
-    /// Writes to `out`, starting at `start`.
     #[inline]
-    pub(crate) fn new(out: &'a mut [u8], start: usize, nearby: &'a [u8]) -> Self {
+    pub(crate) fn new(out: &'a mut [u8], nearby: &'a [u8]) -> Self {
         Self {
             out,
-            len: start,
+            len: 0,
             nearby,
         }
     }
@@ -32,7 +31,7 @@ impl<'a> Encoder<'a> {
     pub fn fill(out: &mut Vec<u8>, encode: impl Fn(&mut Encoder<'_>)) {
         out.resize(out.len() + 4 * WINDOW, 0);
         loop {
-            let mut encoder = Encoder::new(out, 0, &[]);
+            let mut encoder = Encoder::new(out, &[]);
             encode(&mut encoder);
             let len = encoder.len;
             if len <= out.len() {
@@ -86,7 +85,7 @@ impl<'a> Encoder<'a> {
         }
         let width = significant_bytes(value);
         self.byte(UNSIGNED_TAGS - 1 + width);
-        self.low_bytes(value, width);
+        self.low_bytes(value, width.into());
     }
 
     /// Appends a signed integer, in fewer bytes the nearer it is to zero.
@@ -99,7 +98,7 @@ impl<'a> Encoder<'a> {
         let width = significant_bytes(magnitude);
         let tag = SIGNED_TAGS - width;
         self.byte(if value < 0 { tag } else { !tag });
-        self.low_bytes(value as u128, width);
+        self.low_bytes(value as u128, width.into());
     }
 
     /// Appends what `encode` writes, inverted, so that it sorts in the opposite order. What it
@@ -156,10 +155,11 @@ impl<'a> Encoder<'a> {
         self.len = end;
     }
 
+    /// Appends the `width` lowest bytes of `value`, big-endian.
     #[inline]
-    fn low_bytes(&mut self, value: u128, width: u8) {
-        let aligned = value << (128 - 8 * u32::from(width));
-        self.start_of(aligned.to_be_bytes(), width.into());
+    pub(crate) fn low_bytes(&mut self, value: u128, width: usize) {
+        let aligned = value.wrapping_shl(128 - 8 * width as u32);
+        self.start_of(aligned.to_be_bytes(), width);
     }
 
     #[inline]

@@ -121,7 +121,7 @@ scalar!(
     |from| from.byte() != 0,
     i32::from(!flag)
 );
-scalar!((), |_unit, _to| (), |_from| (), 0);
+scalar!((), |_unit, _to| {}, |_from| (), 0);
 
 macro_rules! floats {
     ($($type:ty: $bits:ty),*) => {$(

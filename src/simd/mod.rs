@@ -44,18 +44,19 @@ pub(crate) fn prefetch<T>(items: &[T], index: usize) {
     let _ = address;
 }
 
-/// The length of the prefix that `a` and `b` share.
-#[inline]
-pub(crate) fn common_prefix(a: &[u8], b: &[u8]) -> usize {
+/// The length of the prefix that `a` and `b` share, up to `len`. It is quickest when 16 more bytes
+/// follow in both.
+#[inline(always)]
+pub(crate) fn common_prefix(a: &[u8], b: &[u8], len: usize) -> usize {
     let mut same = 0;
-    for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
-        let difference = u128::from_le_bytes(*a) ^ u128::from_le_bytes(*b);
-        if difference != 0 {
-            return same + difference.trailing_zeros() as usize / 8;
+    while let (Some(a), Some(b)) = (a[same..].first_chunk(), b[same..].first_chunk()) {
+        let equal = block::equal_prefix(a, b);
+        same += equal;
+        if equal < 16 || same >= len {
+            return same.min(len);
         }
-        same += 16;
     }
-    let tails = a[same..].iter().zip(&b[same..]);
+    let tails = a[same..len].iter().zip(&b[same..len]);
     same + tails.take_while(|(a, b)| a == b).count()
 }
 
@@ -83,8 +84,9 @@ mod tests {
         for at in 0..a.len() {
             let mut b = a;
             b[at] = 8;
-            assert_eq!(common_prefix(&a, &b), at);
-            assert_eq!(common_prefix(&a[..at], &a), at);
+            assert_eq!(common_prefix(&a, &b, a.len()), at);
+            assert_eq!(common_prefix(&a[..at], &a, at), at);
+            assert_eq!(common_prefix(&a, &a, at), at);
         }
     }
 }

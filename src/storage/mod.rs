@@ -145,6 +145,13 @@ impl File {
         synced.map_err(|cause| self.error("sync", cause))
     }
 
+    /// Syncs everything on the file's file system. Returns `false` if this system cannot.
+    pub(crate) fn sync_file_system(&self) -> Result<bool> {
+        let sync = || crate::platform::sync_file_system(&self.handle).transpose();
+        let synced = self.storage.attempt(Operation::Sync, sync);
+        Ok(synced.map_err(|cause| self.error("sync", cause))?.is_some())
+    }
+
     fn error(&self, action: &str, cause: io::Error) -> Error {
         Error::io(action, &self.name, cause)
     }

@@ -1,0 +1,57 @@
+//! What makes a job a program: the options that all jobs share, signals, progress and reports.
+//!
+//! [`run`] is all that most programs need. One with options of its own flattens [`JobArgs`] into
+//! its own `clap` parser.
+
+mod args;
+mod progress;
+mod report;
+mod signals;
+mod size;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+pub use args::{EngineArgs, InputArgs, JobArgs, OutputArgs};
+pub use clap;
+use clap::Parser;
+
+use crate::{ErrorKind, Job, Result};
+
+/// Runs a MapReduce job.
+#[derive(Parser)]
+#[command(args_override_self = true)]
+struct Program {
+    #[command(flatten)]
+    args: JobArgs,
+}
+
+/// Runs `job` with the inputs, the output and the engine options on the command line.
+///
+/// ```no_run
+/// use std::process::ExitCode;
+///
+/// fn main() -> ExitCode {
+///     kway::cli::run(
+///         kway::Job::map(|line, out| out.emit(line.len(), 1u64))
+///             .combine(|total, more| *total += more)
+///             .reduce(|length, counts, out| out.write((length, counts.sum::<u64>()))),
+///     )
+/// }
+/// ```
+pub fn run(job: Job<'_>) -> ExitCode {
+    exit_code(Program::parse().args.run(job))
+}
+
+/// Prints the error, if there is one, and gives the status to exit with: 2 for a failure. An
+/// output whose reader has gone, as `head` does, is not one.
+pub fn exit_code<T>(result: Result<T>) -> ExitCode {
+    match result {
+        Err(error) if error.kind() != ErrorKind::OutputClosed => {
+            // There is nowhere left to report a failure to write this.
+            let _ = writeln!(std::io::stderr(), "error: {error:?}");
+            ExitCode::from(2)
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}

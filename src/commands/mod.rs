@@ -1,0 +1,71 @@
+//! The verbs. Each turns its options into a job, using only the library's public API.
+
+mod count;
+mod sort;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use kway::cli::exit_code;
+use kway::{Error, Result};
+
+/// MapReduce for one machine and data larger than its memory
+#[derive(Parser)]
+#[command(
+    name = "kway",
+    version,
+    args_override_self = true,
+    max_term_width = 100
+)]
+#[command(after_help = "Run 'kway VERB --help' for a verb's examples and options.")]
+struct Program {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    Sort(sort::Sort),
+    Count(count::Count),
+    /// Print a shell's completion script
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, or that of one verb
+    Man {
+        verb: Option<String>,
+    },
+}
+
+pub fn run() -> ExitCode {
+    match Program::parse().verb {
+        Verb::Sort(sort) => exit_code(sort.run()),
+        Verb::Count(count) => exit_code(count.run()),
+        Verb::Completions { shell } => exit_code(print(|text| {
+            clap_complete::generate(shell, &mut Program::command(), "kway", text);
+            Ok(())
+        })),
+        Verb::Man { verb } => exit_code(print_manual(verb.as_deref())),
+    }
+}
+
+fn print_manual(verb: Option<&str>) -> Result<()> {
+    let mut program = Program::command();
+    program.build();
+    let command = verb.map_or(Some(&program), |verb| program.find_subcommand(verb));
+    let command = command
+        .ok_or_else(|| Error::usage("no such verb").with_hint("'kway --help' lists them"))?;
+    print(|text| clap_mangen::Man::new(command.clone()).render(text))
+}
+
+fn print(render: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<()> {
+    let mut text = Vec::new();
+    match render(&mut text).and_then(|()| io::stdout().write_all(&text)) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::io("write", Path::new("standard output"), cause))
+        }
+        _ => Ok(()),
+    }
+}

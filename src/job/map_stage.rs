@@ -1,0 +1,243 @@
+//! Runs the mappers: by chunk if they have no state, by task if they do.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::emitter::MapContext;
+use super::mapper::{AnyMapper, Task};
+use super::plan::MapPlan;
+use super::{Mapping, Running};
+use crate::error::Result;
+use crate::input::{InputFile, Listing, Schedule, Source, Taken};
+use crate::memory::Buffer;
+use crate::output::{Output, Part, Sink, Stage, Ticket};
+use crate::shuffle::{Collector, Shuffle};
+use crate::stats::Phase;
+use crate::workers::{self, Whereabouts};
+
+struct MapStage<'a, 'j> {
+    job: &'a Running,
+    mapping: &'a Mapping<'j>,
+    files: &'a [Arc<InputFile>],
+    /// For each file, the number of its first task; then the number of tasks.
+    first_tasks: Vec<usize>,
+    plan: MapPlan,
+    sink: Arc<Sink>,
+    schedule: Schedule<'a>,
+    next_task: AtomicUsize,
+    /// The earliest file in which a mapper has asked for no more input.
+    last_file: AtomicUsize,
+}
+
+/// One thread of the stage.
+struct Worker<'a> {
+    context: MapContext,
+    whereabouts: &'a mut Whereabouts,
+    records: u64,
+    bytes: u64,
+}
+
+impl Running {
+    /// Maps all the input, and returns the number of tasks.
+    pub(super) fn map(
+        &self,
+        mapping: &Mapping<'_>,
+        listing: &Listing,
+        shuffle: Option<&Arc<Shuffle>>,
+    ) -> Result<usize> {
+        let (mut first_tasks, mut tasks) = (vec![0], 0);
+        for file in &listing.files {
+            tasks += file.tasks(mapping.task_size) as usize;
+            first_tasks.push(tasks);
+        }
+        let plan = self.plan_map(
+            listing,
+            shuffle.is_some(),
+            mapping.is_stateful.then_some(tasks),
+        )?;
+        let is_independent = mapping.is_stateful && self.destination.is_folder();
+        let (cancel, tally) = (&self.context.cancel, &self.context.tally);
+        let stage = MapStage {
+            job: self,
+            mapping,
+            files: &listing.files,
+            first_tasks,
+            sink: Sink::new(&self.files, cancel, plan.waiting_output, is_independent),
+            plan,
+            schedule: Schedule::new(&listing.files),
+            next_task: 0.into(),
+            last_file: usize::MAX.into(),
+        };
+        tally.update(|stats| stats.threads = stage.plan.threads);
+        tally.begin(Phase::Map, listing.stored_bytes());
+        workers::run_on(stage.plan.threads, cancel, |whereabouts| {
+            stage.work(shuffle, whereabouts)
+        })?;
+        Ok(tasks)
+    }
+}
+
+impl<'j> MapStage<'_, 'j> {
+    fn work(&self, shuffle: Option<&Arc<Shuffle>>, whereabouts: &mut Whereabouts) -> Result<()> {
+        let part = Part {
+            stage: Stage::Map,
+            number: 0,
+        };
+        let output = Output::new(&self.sink, &self.job.names, self.plan.output, part)?;
+        let collector = shuffle
+            .map(|shuffle| Collector::new(shuffle, self.plan.allowance))
+            .transpose()?;
+        let mut worker = Worker {
+            context: MapContext::new(output, collector.zip(shuffle.map(|shuffle| &shuffle.rules))),
+            whereabouts,
+            records: 0,
+            bytes: 0,
+        };
+        if self.mapping.is_stateful {
+            self.map_tasks(&mut worker)
+        } else {
+            self.map_chunks(&mut worker)
+        }?;
+
+        let tally = &self.job.context.tally;
+        tally.update(|stats| {
+            stats.records_in += worker.records;
+            stats.bytes_in += worker.bytes;
+        });
+        worker.context.output.close(tally)?;
+        worker.context.collector.map_or(Ok(()), Collector::finish)
+    }
+
+    fn map_chunks(&self, worker: &mut Worker<'_>) -> Result<()> {
+        let reading = &self.plan.reading;
+        let mut buffer = reading.buffer()?;
+        let mut mappers: Vec<_> = self.mapping.mappers.iter().map(|_| None).collect();
+        while self.last_file.load(Relaxed) == usize::MAX
+            && let Some(source) = self
+                .schedule
+                .next_source(reading, &mut worker.whereabouts.0)?
+        {
+            let file = source.file();
+            let mapper = match &mut mappers[file.input_index] {
+                Some(mapper) => mapper,
+                unmade => unmade.insert(self.make_mapper(file, 0)?),
+            };
+            let ticket = |index| Ticket {
+                file: file.index(),
+                index,
+            };
+            let wait_turn = |index| self.sink.wait_turn(ticket(index));
+            while !self.has_enough_before(file) {
+                // A chunk that cannot be read is later than any that another thread has in hand.
+                *worker.whereabouts = (file.index(), u64::MAX);
+                reading.cancel.check()?;
+                let Some(taken) = source.take(&mut buffer, reading, wait_turn)? else {
+                    break;
+                };
+                let Taken {
+                    index,
+                    is_last,
+                    slice_start,
+                    ..
+                } = taken;
+                worker.whereabouts.1 = index;
+                let task = (slice_start / self.mapping.task_size)
+                    .min(file.tasks(self.mapping.task_size) - 1);
+                worker.context.start_ticket(ticket(index));
+                worker
+                    .context
+                    .output
+                    .start_part(self.first_tasks[file.index()] + task as usize)?;
+                if let Some(fresh) = self.map_one(mapper.as_mut(), &taken, worker)? {
+                    buffer = fresh;
+                }
+                worker.finish_ticket(ticket(index), is_last)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn map_tasks(&self, worker: &mut Worker<'_>) -> Result<()> {
+        let reading = &self.plan.reading;
+        let mut buffer = reading.buffer()?;
+        while self.last_file.load(Relaxed) == usize::MAX {
+            reading.cancel.check()?;
+            let number = self.next_task.fetch_add(1, Relaxed);
+            let Some(file) = self
+                .files
+                .get(self.first_tasks.partition_point(|&first| first <= number) - 1)
+            else {
+                break;
+            };
+            let index = (number - self.first_tasks[file.index()]) as u64;
+            let ticket = Ticket {
+                file: file.index(),
+                index,
+            };
+            *worker.whereabouts = (ticket.file, index);
+            worker.context.start_ticket(ticket);
+            worker.context.output.start_part(number)?;
+            if let Some(source) =
+                Source::open(file, file.task_part(index, self.mapping.task_size), reading)?
+            {
+                let mut mapper = self.make_mapper(file, index)?;
+                while !self.has_enough_before(file)
+                    && let Some(taken) =
+                        source.take(&mut buffer, reading, |_| self.sink.wait_turn(ticket))?
+                {
+                    if let Some(fresh) = self.map_one(mapper.as_mut(), &taken, worker)? {
+                        buffer = fresh;
+                    }
+                    reading.cancel.check()?;
+                }
+                mapper.finish(&mut worker.context)?;
+            }
+            worker.finish_ticket(ticket, number + 1 == self.first_tasks[file.index() + 1])?;
+        }
+        Ok(())
+    }
+
+    /// Files before the one that ended the input are still finished, as their turn comes first.
+    fn has_enough_before(&self, file: &InputFile) -> bool {
+        self.last_file.load(Relaxed) <= file.index()
+    }
+
+    fn make_mapper(&self, file: &InputFile, index: u64) -> Result<Box<dyn AnyMapper + 'j>> {
+        self.mapping.mappers[file.input_index](&Task {
+            number: self.first_tasks[file.index()] + index as usize,
+            file,
+            part: file.task_part(index, self.mapping.task_size),
+            cancel: &self.job.context.cancel,
+            output_folder: self.job.files.staged_folder(),
+        })
+    }
+
+    /// Maps a chunk. If it was oversize, returns a buffer to replace the one that it has swollen.
+    fn map_one(
+        &self,
+        mapper: &mut dyn AnyMapper,
+        taken: &Taken<'_>,
+        worker: &mut Worker<'_>,
+    ) -> Result<Option<Buffer>> {
+        if !taken.chunk.bytes().is_empty() {
+            mapper.map_chunk(&taken.chunk, &mut worker.context)?;
+            worker.records += taken.chunk.record_count();
+            worker.bytes += taken.chunk.bytes().len() as u64;
+        }
+        if std::mem::take(&mut worker.context.wants_no_more) {
+            self.last_file
+                .fetch_min(taken.chunk.file().index(), Relaxed);
+        }
+        taken
+            .is_oversize
+            .then(|| self.plan.reading.buffer())
+            .transpose()
+    }
+}
+
+impl Worker<'_> {
+    fn finish_ticket(&mut self, ticket: Ticket, is_last_of_file: bool) -> Result<()> {
+        self.context.check_order(ticket, is_last_of_file)?;
+        self.context.output.finish_ticket(is_last_of_file)
+    }
+}

@@ -1,0 +1,271 @@
+//! A job that has its mapper and still needs its reducer.
+
+use std::marker::PhantomData;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use super::groups::{Grouping, Rows, Values};
+use super::mapper::MakeMapper;
+use super::partition::{Partitioner, RangeEnd, hash_partition, with_decoded};
+use super::reduce_stage::{Combiner, Reduction};
+use super::reducer::{Partition, ReducePartition, Reducer};
+use super::{Job, Mapping, TASK_SIZE};
+use crate::error::{Error, Result};
+use crate::input::Input;
+use crate::key::{Data, Decoder, Encoder, TEXT_HASH_START, text_hash};
+use crate::output::Output;
+use crate::spill::CombineTable;
+
+/// A job whose mappers emit keys of type `K` and values of type `V`. One of the `reduce` methods,
+/// [`each`](Self::each) or [`map_only`](Self::map_only) makes it a [`Job`].
+#[must_use = "a job does nothing until it is run"]
+pub struct Mapped<'j, K, V> {
+    mapping: Mapping<'j>,
+    combiner: Option<Combiner>,
+    partitioner: Option<Partitioner>,
+    keeps_order: bool,
+    is_unique: bool,
+    limit: Option<u64>,
+    types: PhantomData<fn(K, V)>,
+}
+
+impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
+    pub(super) fn new(mapper: Box<MakeMapper<'j>>, is_stateful: bool) -> Self {
+        Self {
+            mapping: Mapping {
+                mappers: vec![mapper],
+                more_inputs: Vec::new(),
+                is_stateful,
+                task_size: TASK_SIZE,
+            },
+            combiner: None,
+            partitioner: None,
+            // Values with no bytes cannot show their order.
+            keeps_order: size_of::<V>() > 0,
+            is_unique: false,
+            limit: None,
+            types: PhantomData,
+        }
+    }
+
+    /// Also reads `input`, after the job's own, with the mapper of `other`.
+    pub fn with_input(mut self, input: Input, mut other: Self) -> Self {
+        self.mapping.mappers.append(&mut other.mapping.mappers);
+        self.mapping.more_inputs.push(input);
+        self.mapping
+            .more_inputs
+            .append(&mut other.mapping.more_inputs);
+        self.mapping.is_stateful |= other.mapping.is_stateful;
+        self
+    }
+
+    /// Makes each task this many bytes of a plain file, rounded up to 4 MiB, in place of 64 MiB.
+    /// `u64::MAX` makes each file one task.
+    pub fn task_size(mut self, bytes: u64) -> Self {
+        let unit = super::plan::LARGEST_CHUNK as u64;
+        self.mapping.task_size = bytes.clamp(1, 1 << 62).next_multiple_of(unit);
+        self
+    }
+
+    /// Merges the values of equal keys as early as possible, so that a reducer gets exactly one.
+    /// `combine` must be associative and commutative.
+    pub fn combine(mut self, combine: impl Fn(&mut V, V) + Send + Sync + 'static) -> Self
+    where
+        V: Copy,
+    {
+        let combine = Arc::new(combine);
+        let in_table = Arc::clone(&combine);
+        self.combiner = Some(Combiner {
+            make_table: Arc::new(move |limit| {
+                Ok(Box::new(CombineTable::new(Arc::clone(&in_table), limit)?))
+            }),
+            fold: Arc::new(move |values| {
+                let mut from = Decoder::new(values, &mut []);
+                let mut total = V::own(V::decode(&mut from));
+                while !from.remaining().is_empty() {
+                    combine(&mut total, V::own(V::decode(&mut from)));
+                }
+                Encoder::fill(values, |to| total.encode(to));
+            }),
+        });
+        self
+    }
+
+    /// Lets a key's values come in any order, which saves storing their order.
+    pub fn any_order(mut self) -> Self {
+        self.keeps_order = false;
+        self
+    }
+
+    /// Keeps only the first value of each key.
+    pub fn unique(mut self) -> Self {
+        self.is_unique = true;
+        self
+    }
+
+    /// Keeps only the first `records` in key order, counted after combining and
+    /// [`unique`](Self::unique). Without a combiner, nothing spills if those fit in a spill buffer.
+    pub fn limit(mut self, records: u64) -> Self {
+        self.limit = Some(records);
+        self
+    }
+
+    /// Chooses each key's partition with `choose`, which also gets their number. The default is
+    /// Hadoop's `HashPartitioner`. With one partition it is never called.
+    pub fn partition_by(
+        mut self,
+        choose: impl Fn(K::Ref<'_>, usize) -> usize + Send + Sync + 'static,
+    ) -> Self {
+        self.partitioner = Some(Partitioner::Chosen(Arc::new(
+            move |key, is_last, partitions| {
+                with_decoded::<K, _>(key, is_last, |key, _| choose(key, partitions))
+            },
+        )));
+        self
+    }
+
+    /// Makes one partition for each upper bound, and one more for the keys above them all.
+    ///
+    /// Fails unless the bounds rise.
+    pub fn partition_ranges(mut self, ends: impl IntoIterator<Item = Bound<K>>) -> Result<Self> {
+        let ends = ends.into_iter().filter_map(|end| match end {
+            Bound::Included(key) => Some(RangeEnd::new(&key, true)),
+            Bound::Excluded(key) => Some(RangeEnd::new(&key, false)),
+            Bound::Unbounded => None,
+        });
+        let ends: Arc<[_]> = ends.collect();
+        if !ends.is_sorted_by(RangeEnd::is_below) {
+            return Err(Error::usage("the bounds of the ranges must rise"));
+        }
+        self.partitioner = Some(Partitioner::Ranges(ends));
+        Ok(self)
+    }
+
+    /// Cuts the sorted records into partitions of equal count, each cut moved on to the start of
+    /// the next group. The partitions in order are the sorted whole.
+    pub fn partition_balanced(mut self) -> Self {
+        self.partitioner = Some(Partitioner::Balanced);
+        self
+    }
+
+    /// Calls `reduce` for each key, in key order within each partition, on any thread. Without a
+    /// combiner the values come in input order.
+    pub fn reduce(
+        self,
+        reduce: impl Fn(K::Ref<'_>, Values<'_, V>, &mut Output) -> Result<()> + Send + Sync + 'j,
+    ) -> Job<'j> {
+        self.reduced(
+            Grouping::Key,
+            Partitioner::hash::<K>(true),
+            move |groups, _, out| {
+                groups.for_each_key::<K, V>(|key, values| reduce(key, values, out))
+            },
+        )
+    }
+
+    /// Calls `reduce` for each record, in key order. It is quicker than [`reduce`](Self::reduce),
+    /// and even the records of one key are shared among the threads.
+    pub fn each(
+        self,
+        reduce: impl Fn(K::Ref<'_>, V::Ref<'_>, &mut Output) -> Result<()> + Send + Sync + 'j,
+    ) -> Job<'j> {
+        self.reduced(
+            Grouping::None,
+            Partitioner::hash::<K>(true),
+            move |groups, _, out| {
+                groups.for_each_record::<K, V>(|key, value| reduce(key, value, out))
+            },
+        )
+    }
+
+    /// Makes one [`Reducer`] for each partition, even an empty one.
+    pub fn reduce_partitions<R: Reducer<Key = K, Value = V>>(
+        self,
+        make: impl Fn(&Partition<'_>) -> Result<R> + Send + Sync + 'j,
+    ) -> Job<'j> {
+        let mut job = self.reduced(
+            Grouping::Key,
+            Partitioner::hash::<K>(true),
+            move |groups, partition, out| {
+                let mut reducer = make(partition)?;
+                groups.for_each_key::<K, V>(|key, values| reducer.reduce(key, values, out))?;
+                reducer.finish(out)
+            },
+        );
+        job.reduction
+            .iter_mut()
+            .for_each(|reduction| reduction.is_stateful = true);
+        job
+    }
+
+    fn reduced(
+        self,
+        grouping: Grouping,
+        default: Partitioner,
+        reduce: impl ReducePartition + 'j,
+    ) -> Job<'j> {
+        let reduction = Reduction {
+            keeps_order: self.keeps_order && self.combiner.is_none(),
+            combiner: self.combiner,
+            partitioner: self.partitioner.unwrap_or(default),
+            is_unique: self.is_unique,
+            limit: self.limit,
+            grouping,
+            is_stateful: false,
+            reduce: Box::new(reduce),
+        };
+        Job::new(self.mapping, Some(reduction))
+    }
+}
+
+impl<'j, G: Data, S: Data, V: Data> Mapped<'j, (G, S), V> {
+    /// Secondary sort: calls `reduce` for each first part of the key, with the second parts in order
+    /// beside their values. The default partitioner hashes the first part only.
+    pub fn reduce_grouped(
+        self,
+        reduce: impl Fn(G::Ref<'_>, Rows<'_, S, V>, &mut Output) -> Result<()> + Send + Sync + 'j,
+    ) -> Job<'j> {
+        let grouping = Grouping::Prefix(Arc::new(|key| {
+            with_decoded::<G, _>(key, false, |_, len| len)
+        }));
+        self.reduced(
+            grouping,
+            Partitioner::hash::<G>(false),
+            move |groups, _, out| {
+                groups.for_each_prefix(|prefix, rows| reduce(G::decode(prefix), rows, out))
+            },
+        )
+    }
+}
+
+impl<'j, V: Data> Mapped<'j, Vec<u8>, V> {
+    /// Like [`reduce_grouped`](Self::reduce_grouped), for keys whose layout is known only at run
+    /// time: `prefix_len` says how much of a key names its group. No such prefix may start another.
+    /// The values of equal keys come in any order.
+    pub fn reduce_prefixed(
+        self,
+        prefix_len: impl Fn(&[u8]) -> usize + Send + Sync + 'static,
+        reduce: impl Fn(&[u8], Rows<'_, Vec<u8>, V>, &mut Output) -> Result<()> + Send + Sync + 'j,
+    ) -> Job<'j> {
+        let prefix_len = Arc::new(prefix_len);
+        let grouping = Grouping::Prefix(Arc::clone(&prefix_len) as _);
+        let hash = Partitioner::Chosen(Arc::new(move |key, _, partitions| {
+            hash_partition(
+                text_hash(TEXT_HASH_START, &key[..prefix_len(key)]),
+                partitions,
+            )
+        }));
+        self.any_order()
+            .reduced(grouping, hash, move |groups, _, out| {
+                groups.for_each_prefix(|prefix, rows| reduce(prefix.rest(), rows, out))
+            })
+    }
+}
+
+impl<'j> Mapped<'j, (), ()> {
+    /// Makes a job with no shuffle: what the mappers [write](Output::write) is the result, in input
+    /// order. In a folder, each task has its own part file.
+    pub fn map_only(self) -> Job<'j> {
+        Job::new(self.mapping, None)
+    }
+}

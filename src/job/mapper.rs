@@ -1,0 +1,146 @@
+//! The three forms of a mapper, and the one form that the map stage calls.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::emitter::{Emitter, MapContext};
+use super::{Job, Mapped};
+use crate::cancel::Cancel;
+use crate::error::{ErrorKind, Result};
+use crate::input::{Chunk, InputFile, Record};
+use crate::key::Data;
+
+/// A mapper with state. It sees the records of one [`Task`], in order.
+pub trait Mapper {
+    /// The type of the keys that it emits.
+    type Key: Data;
+    /// The type of the values that it emits.
+    type Value: Data;
+
+    /// Maps one record.
+    fn map(
+        &mut self,
+        record: Record<'_>,
+        out: &mut Emitter<'_, Self::Key, Self::Value>,
+    ) -> Result<()>;
+
+    /// Maps the next stretch of the task. By default it calls [`map`](Self::map) for each record.
+    #[inline]
+    fn map_chunk(
+        &mut self,
+        chunk: &Chunk<'_>,
+        out: &mut Emitter<'_, Self::Key, Self::Value>,
+    ) -> Result<()> {
+        each_record(chunk, |record| self.map(record, out))
+    }
+
+    /// Runs after the task's last record.
+    fn finish(&mut self, _out: &mut Emitter<'_, Self::Key, Self::Value>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// What one [`Mapper`] reads: a file, or 64 MiB of a plain one, whatever the number of threads.
+#[non_exhaustive]
+pub struct Task<'a> {
+    /// Its position among the job's tasks, which is in the names of its files.
+    pub number: usize,
+    /// The file.
+    pub file: &'a InputFile,
+    /// It has the records that start at these offsets. The last task's range has no end.
+    pub part: Range<u64>,
+    /// Says when to give up.
+    pub cancel: &'a Cancel,
+    /// If the destination is a folder: files put here are committed with the output.
+    pub output_folder: Option<&'a Path>,
+}
+
+/// A mapper of any types.
+pub(super) trait AnyMapper {
+    fn map_chunk(&mut self, chunk: &Chunk<'_>, context: &mut MapContext) -> Result<()>;
+
+    fn finish(&mut self, _context: &mut MapContext) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Makes a mapper for one task, or for one thread if it has no state.
+pub(super) type MakeMapper<'j> =
+    dyn Fn(&Task<'_>) -> Result<Box<dyn AnyMapper + 'j>> + Send + Sync + 'j;
+
+#[inline(always)]
+fn each_record<'a>(
+    chunk: &'a Chunk<'_>,
+    mut map: impl FnMut(Record<'a>) -> Result<()>,
+) -> Result<()> {
+    for record in chunk.records() {
+        map(record).map_err(|error| match error.kind() {
+            ErrorKind::Task | ErrorKind::BadRecord => error.at(record.place()),
+            _ => error,
+        })?;
+    }
+    Ok(())
+}
+
+struct Stateful<M>(M);
+
+impl<M: Mapper> AnyMapper for Stateful<M> {
+    fn map_chunk(&mut self, chunk: &Chunk<'_>, context: &mut MapContext) -> Result<()> {
+        self.0
+            .map_chunk(chunk, &mut Emitter::new(context, chunk.padded()))
+    }
+
+    fn finish(&mut self, context: &mut MapContext) -> Result<()> {
+        self.0.finish(&mut Emitter::new(context, &[]))
+    }
+}
+
+struct ByChunk<F, K, V>(F, PhantomData<fn(K, V)>);
+
+impl<K, V, F: FnMut(&Chunk<'_>, &mut Emitter<'_, K, V>) -> Result<()>> AnyMapper
+    for ByChunk<F, K, V>
+{
+    fn map_chunk(&mut self, chunk: &Chunk<'_>, context: &mut MapContext) -> Result<()> {
+        self.0(chunk, &mut Emitter::new(context, chunk.padded()))
+    }
+}
+
+impl<'j> Job<'j> {
+    /// Starts a job whose mapper is called for each record, on any thread. An error that it
+    /// returns gets the record's file and line.
+    pub fn map<K: Data, V: Data>(
+        map: impl Fn(Record<'_>, &mut Emitter<'_, K, V>) -> Result<()> + Send + Sync + 'j,
+    ) -> Mapped<'j, K, V> {
+        let map = Arc::new(map);
+        Self::map_chunks(move || {
+            let map = Arc::clone(&map);
+            move |chunk, out| each_record(chunk, |record| map(record, out))
+        })
+    }
+
+    /// Starts a job whose mapper is called for each chunk. `make` is called once on each thread, so
+    /// the mapper can own scratch space; which chunks it gets is left to chance.
+    pub fn map_chunks<K: Data, V: Data, F>(
+        make: impl Fn() -> F + Send + Sync + 'j,
+    ) -> Mapped<'j, K, V>
+    where
+        F: FnMut(&Chunk<'_>, &mut Emitter<'_, K, V>) -> Result<()> + 'j,
+    {
+        Mapped::new(
+            Box::new(move |_| Ok(Box::new(ByChunk(make(), PhantomData)))),
+            false,
+        )
+    }
+
+    /// Starts a job that makes one [`Mapper`] for each task.
+    pub fn map_tasks<M: Mapper + 'j>(
+        make: impl Fn(&Task<'_>) -> Result<M> + Send + Sync + 'j,
+    ) -> Mapped<'j, M::Key, M::Value> {
+        Mapped::new(
+            Box::new(move |task| Ok(Box::new(Stateful(make(task)?)))),
+            true,
+        )
+    }
+}

@@ -1,0 +1,7 @@
+//! The `kway` command.
+
+mod commands;
+
+fn main() -> std::process::ExitCode {
+    commands::run()
+}

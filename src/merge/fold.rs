@@ -1,0 +1,149 @@
+//! Turns the records of each key into one.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::memory::{Buffer, KIB};
+use crate::run::{COLUMN, Item, MAX_SHARED, Sorted};
+
+/// Replaces encoded values that lie end to end with the one value that they combine to.
+pub(crate) type FoldValues = dyn Fn(&mut Vec<u8>) + Send + Sync;
+
+/// Values are gathered up to this size, so that the combiner is called once for many.
+const GATHERED: usize = 4 * KIB;
+
+/// What becomes of records with equal keys.
+#[derive(Clone, Default)]
+pub(crate) enum Fold {
+    /// All are kept.
+    #[default]
+    None,
+    /// The lowest is kept, of those that differ only in this many last bytes of key.
+    First { ignored: usize },
+    /// Their values are combined.
+    Combine(Arc<FoldValues>),
+}
+
+/// A sorted sequence with a [`Fold`] applied.
+pub(crate) struct Folded<S> {
+    inner: S,
+    state: Option<State>,
+}
+
+/// A fold reads past the record that it hands out, so it holds a copy.
+struct State {
+    combine: Option<Arc<FoldValues>>,
+    ignored: usize,
+    /// The key, and the value unless it is combined.
+    record: Buffer,
+    key_len: usize,
+    len: usize,
+    combined: Vec<u8>,
+    shared: usize,
+    /// Whether `inner` is at a record, if it has been advanced at all.
+    ahead: Option<bool>,
+}
+
+impl<S: Sorted> Folded<S> {
+    /// No record of `inner` may be longer than `largest`.
+    pub(crate) fn new(inner: S, fold: &Fold, largest: usize) -> Result<Self> {
+        let (combine, ignored) = match fold {
+            Fold::None => return Ok(Self { inner, state: None }),
+            Fold::First { ignored } => (None, *ignored),
+            Fold::Combine(combine) => (Some(Arc::clone(combine)), 0),
+        };
+        let state = State {
+            combine,
+            ignored,
+            record: Buffer::sparse(largest)?,
+            key_len: 0,
+            len: 0,
+            combined: Vec::new(),
+            shared: 0,
+            ahead: None,
+        };
+        Ok(Self {
+            inner,
+            state: Some(state),
+        })
+    }
+
+    /// Starts afresh, and returns the inner sequence for the caller to reposition.
+    pub(crate) fn restart(&mut self) -> &mut S {
+        if let Some(state) = &mut self.state {
+            state.ahead = None;
+        }
+        &mut self.inner
+    }
+}
+
+impl State {
+    #[inline]
+    fn advance(&mut self, inner: &mut impl Sorted) -> Result<bool> {
+        if !self.ahead.map_or_else(|| inner.advance(), Ok)? {
+            return Ok(false);
+        }
+        let first = inner.item();
+        (self.shared, self.key_len, self.len) = (first.shared, first.key.len(), first.key.len());
+        self.record[..self.key_len].copy_from_slice(first.key);
+        if self.combine.is_some() {
+            self.combined.clear();
+            self.combined.extend_from_slice(first.value);
+        } else {
+            self.len += first.value.len();
+            self.record[self.key_len..self.len].copy_from_slice(first.value);
+        }
+
+        let key = &self.record[..self.key_len - self.ignored];
+        let mut repeated = false;
+        self.ahead = Some(loop {
+            if !inner.advance()? {
+                break false;
+            }
+            let next = inner.item();
+            let may_be_equal = (next.shared + COLUMN > key.len().min(MAX_SHARED))
+                & (next.key.len() == self.key_len);
+            if !may_be_equal || (next.shared < key.len() && next.key[..key.len()] != *key) {
+                break true;
+            }
+            if let Some(combine) = &self.combine {
+                if self.combined.len() >= GATHERED {
+                    combine(&mut self.combined);
+                }
+                self.combined.extend_from_slice(next.value);
+                repeated = true;
+            }
+        });
+        if let (true, Some(combine)) = (repeated, &self.combine) {
+            combine(&mut self.combined);
+        }
+        Ok(true)
+    }
+}
+
+impl<S: Sorted> Sorted for Folded<S> {
+    #[inline(always)]
+    fn advance(&mut self) -> Result<bool> {
+        match &mut self.state {
+            None => self.inner.advance(),
+            Some(state) => state.advance(&mut self.inner),
+        }
+    }
+
+    #[inline(always)]
+    fn item(&self) -> Item<'_> {
+        let Some(state) = &self.state else {
+            return self.inner.item();
+        };
+        let (key, first_value) = state.record[..state.len].split_at(state.key_len);
+        Item {
+            key,
+            value: if state.combine.is_some() {
+                &state.combined
+            } else {
+                first_value
+            },
+            shared: state.shared,
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The k-way merge of runs and sorted buffers.
+//!
+//! `cuts` divides the keys into ranges that can be merged at the same time, `tree` merges one
+//! range, `fold` reduces equal keys to one record, and `plan` says which runs to merge first when
+//! there are too many.
+
+mod cuts;
+mod fold;
+mod plan;
+mod source;
+mod tree;
+
+pub(crate) use cuts::{Cutter, KeyRange};
+pub(crate) use fold::{Fold, FoldValues, Folded};
+pub(crate) use plan::{PassLimits, choose_merges};
+pub(crate) use source::Source;
+pub(crate) use tree::Merger;

@@ -1,0 +1,89 @@
+//! The two kinds of sorted sequence that a merge reads.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::run::{BlockReader, Contents, Item, Position, Run, RunReader, Sorted};
+use crate::spill::{BufferReader, SortedBuffer};
+
+/// Sorted records, on disk or still in memory.
+#[derive(Clone)]
+pub(crate) enum Source {
+    Run(Arc<Run>),
+    Buffer(Arc<SortedBuffer>),
+}
+
+impl Source {
+    pub(crate) fn into_run(self) -> Option<Arc<Run>> {
+        match self {
+            Self::Run(run) => Some(run),
+            Self::Buffer(_) => None,
+        }
+    }
+
+    pub(crate) fn contents(&self) -> Contents {
+        match self {
+            Self::Run(run) => run.contents,
+            Self::Buffer(buffer) => buffer.contents(),
+        }
+    }
+}
+
+/// One input of a merge.
+pub(super) enum Reader {
+    Run(RunReader),
+    Buffer(BufferReader),
+    /// The key that ends the range, then 16 bytes of padding. When it wins, the merge is over.
+    Bound(Vec<u8>),
+}
+
+impl Reader {
+    pub(super) const BOUND_PADDING: [u8; 16] = [0; 16];
+
+    pub(super) fn new(source: &Source, slot: usize) -> Result<Self> {
+        Ok(match source {
+            Source::Run(run) => Self::Run(RunReader::new(Arc::clone(run), slot)?),
+            Source::Buffer(buffer) => Self::Buffer(BufferReader::new(Arc::clone(buffer))),
+        })
+    }
+
+    pub(super) fn seek(&mut self, position: Position) {
+        match self {
+            Self::Run(reader) => reader.seek(position.offset),
+            Self::Buffer(reader) => reader.seek(position.records_before),
+            Self::Bound(_) => {}
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn advance(&mut self, blocks: &mut BlockReader) -> Result<bool> {
+        match self {
+            Self::Run(reader) => reader.advance(blocks),
+            Self::Buffer(reader) => reader.advance(),
+            Self::Bound(_) => Ok(false),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn item(&self) -> Item<'_> {
+        match self {
+            Self::Run(reader) => reader.item(),
+            Self::Buffer(reader) => reader.item(),
+            Self::Bound(key) => Item {
+                key: &key[..key.len() - Self::BOUND_PADDING.len()],
+                value: &[],
+                shared: 0,
+            },
+        }
+    }
+
+    /// The key, and at least 16 more bytes.
+    #[inline(always)]
+    pub(super) fn padded_key(&self) -> &[u8] {
+        match self {
+            Self::Run(reader) => reader.padded_key(),
+            Self::Buffer(reader) => reader.padded_key(),
+            Self::Bound(key) => key,
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Where a job's results go, and how they are named and compressed.
+
+use std::collections::HashMap;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::codec::Codec;
+
+type Header = dyn Fn() -> Option<Vec<u8>> + Send + Sync;
+
+#[derive(Clone)]
+pub(super) enum Location {
+    Stdout,
+    Descriptor(Arc<OwnedFd>),
+    File(PathBuf),
+    Folder(PathBuf),
+}
+
+/// Standard output, one file, or a folder of part files and named files.
+///
+/// ```
+/// use kway::{Destination, codec::Codec};
+///
+/// let folder = Destination::folder("out").codec(Codec::GZIP).declare("errors", Codec::NONE);
+/// ```
+#[derive(Clone)]
+pub struct Destination {
+    pub(super) location: Location,
+    pub(super) codec: Codec,
+    pub(super) declared: HashMap<Vec<u8>, Codec>,
+    pub(super) terminator: u8,
+    pub(super) header: Option<Arc<Header>>,
+    pub(super) overwrite: bool,
+    pub(super) lazy_parts: bool,
+    pub(super) old_part_names: bool,
+}
+
+impl Destination {
+    /// Standard output. The partitions follow one another.
+    pub fn stdout() -> Self {
+        Self {
+            location: Location::Stdout,
+            codec: Codec::NONE,
+            declared: HashMap::new(),
+            terminator: b'\n',
+            header: None,
+            overwrite: false,
+            lazy_parts: false,
+            old_part_names: false,
+        }
+    }
+
+    /// A pipe, a socket or a file that is already open. It is closed when the job has ended and
+    /// the last clone of the destination is dropped.
+    pub fn descriptor(descriptor: impl Into<OwnedFd>) -> Self {
+        Self {
+            location: Location::Descriptor(Arc::new(descriptor.into())),
+            ..Self::stdout()
+        }
+    }
+
+    /// One file, compressed as its suffix says. It appears whole or not at all, and may be one of
+    /// the inputs. A device or a FIFO is written directly.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self {
+            codec: Codec::from_suffix(path.as_os_str().as_encoded_bytes()).unwrap_or_default(),
+            location: Location::File(path),
+            ..Self::stdout()
+        }
+    }
+
+    /// A folder as Hadoop lays it out: `part-r-00000` and so on, named files, and `_SUCCESS`. It
+    /// must not exist, and appears whole or not at all.
+    pub fn folder(path: impl Into<PathBuf>) -> Self {
+        Self {
+            location: Location::Folder(path.into()),
+            ..Self::stdout()
+        }
+    }
+
+    /// Compresses the output. In a folder, the codec's suffix is added to each name.
+    #[must_use]
+    pub fn codec(mut self, codec: Codec) -> Self {
+        self.codec = codec;
+        self
+    }
+
+    /// Gives the [named output](super::Output::named) `name` a codec of its own.
+    #[must_use]
+    pub fn declare(mut self, name: impl Into<Vec<u8>>, codec: Codec) -> Self {
+        self.declared.insert(name.into(), codec);
+        self
+    }
+
+    /// Ends records with this byte in place of a newline.
+    #[must_use]
+    pub fn terminator(mut self, byte: u8) -> Self {
+        self.terminator = byte;
+        self
+    }
+
+    /// Starts every file with what `header` returns when the file is first written to.
+    #[must_use]
+    pub fn header(mut self, header: impl Fn() -> Option<Vec<u8>> + Send + Sync + 'static) -> Self {
+        self.header = Some(Arc::new(header));
+        self
+    }
+
+    /// Replaces an existing folder, if it is empty or holds `_SUCCESS`, and holds no input.
+    #[must_use]
+    pub fn overwrite(mut self) -> Self {
+        self.overwrite = true;
+        self
+    }
+
+    /// Makes no part file that would be empty.
+    #[must_use]
+    pub fn lazy_parts(mut self) -> Self {
+        self.lazy_parts = true;
+        self
+    }
+
+    /// Names part files `part-00000`, as Hadoop's old API and Hadoop Streaming do.
+    #[must_use]
+    pub fn old_part_names(mut self) -> Self {
+        self.old_part_names = true;
+        self
+    }
+
+    /// Whether it is a folder, and so can hold named outputs.
+    pub fn is_folder(&self) -> bool {
+        matches!(self.location, Location::Folder(_))
+    }
+
+    /// The file or folder, if it is one.
+    pub fn path(&self) -> Option<&Path> {
+        match &self.location {
+            Location::Stdout | Location::Descriptor(_) => None,
+            Location::File(path) | Location::Folder(path) => Some(path),
+        }
+    }
+
+    /// The codec of the file or of the part files.
+    pub fn main_codec(&self) -> Codec {
+        self.codec
+    }
+}

@@ -1,0 +1,129 @@
+//! Decides, once for each named file, how its records reach it.
+//!
+//! While names come a few at a time, each chunk or range appends a piece to each file. With
+//! thousands at once the pieces would be tiny, so from then on new names are *deferred*: their
+//! bytes go through a shuffle keyed by name and order, and each file is written at the end, whole.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::files::{SUCCESS, Target};
+use crate::cancel::lock;
+use crate::codec::Codec;
+use crate::engine::Context;
+use crate::error::{Error, Result, excerpt};
+use crate::key::Decoder;
+use crate::shuffle::{Rules, Shuffle};
+
+/// A chunk or range that writes to more names than this starts the deferring.
+pub(super) const FEW: usize = 32;
+/// So does a job with more than this, because the names that are not deferred are remembered.
+const MOST_DIRECT: usize = 4096;
+
+pub(super) type ByName<T> = HashMap<Vec<u8>, T, rapidhash::fast::RandomState>;
+
+pub(crate) struct Names {
+    /// The names written directly, while more may be added.
+    open: Mutex<ByName<Arc<Target>>>,
+    /// The same, once no more may be.
+    closed: OnceLock<ByName<Arc<Target>>>,
+    /// Key: name, codec, stage, ticket and sequence number. Value: some bytes of the file.
+    pub(crate) deferred: Arc<Shuffle>,
+    /// The codecs of deferred names, which keys refer to by position.
+    codecs: Mutex<Vec<Codec>>,
+}
+
+impl Names {
+    /// What remembering the direct names may take.
+    pub(crate) const MEMORY: usize = MOST_DIRECT * 256;
+
+    pub(crate) fn new(context: &Context) -> Self {
+        Self {
+            open: Mutex::default(),
+            closed: OnceLock::new(),
+            deferred: Shuffle::new(context, Rules::default()),
+            codecs: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn has_deferred(&self) -> bool {
+        self.closed.get().is_some()
+    }
+
+    /// The file, if it is written directly. `is_crowded` says that the caller has many names.
+    pub(super) fn direct(
+        &self,
+        name: &[u8],
+        codec: Codec,
+        is_crowded: bool,
+    ) -> Result<Option<Arc<Target>>> {
+        let target = match self.closed.get() {
+            Some(closed) => closed.get(name).cloned(),
+            None => {
+                let mut open = lock(&self.open);
+                let is_new = !open.contains_key(name);
+                if is_new && (is_crowded || open.len() >= MOST_DIRECT || self.has_deferred()) {
+                    self.closed
+                        .get_or_init(|| std::mem::take(&mut open))
+                        .get(name)
+                        .cloned()
+                } else {
+                    check(name)?;
+                    let new = || {
+                        Arc::new(Target {
+                            name: name.into(),
+                            codec,
+                        })
+                    };
+                    Some(Arc::clone(open.entry(name.into()).or_insert_with(new)))
+                }
+            }
+        };
+        match target {
+            Some(target) if target.codec != codec => Err(two_codecs(name)),
+            target => Ok(target),
+        }
+    }
+
+    pub(super) fn codec_number(&self, codec: Codec) -> u8 {
+        let mut codecs = lock(&self.codecs);
+        let known = codecs.iter().position(|&known| known == codec);
+        known.unwrap_or_else(|| {
+            codecs.push(codec);
+            codecs.len() - 1
+        }) as u8
+    }
+
+    /// The file that a deferred key belongs to, and the length of the part of the key that says so.
+    pub(super) fn deferred_target(&self, key: &[u8]) -> Result<(Arc<Target>, usize)> {
+        let mut scratch = vec![0; key.len()];
+        let mut from = Decoder::new(key, &mut scratch);
+        let name = from.bytes().to_vec();
+        let codec = lock(&self.codecs)[usize::from(from.byte())];
+        check(&name)?;
+        Ok((
+            Arc::new(Target { name, codec }),
+            key.len() - from.remaining().len(),
+        ))
+    }
+}
+
+fn two_codecs(name: &[u8]) -> Error {
+    Error::usage(format!(
+        "the output '{}' was written with two codecs",
+        excerpt(name)
+    ))
+}
+
+/// Refuses a name that would lead out of the folder, or onto one of the job's own files.
+fn check(name: &[u8]) -> Result<()> {
+    let is_odd = |part: &[u8]| matches!(part, b"" | b"." | b"..") || part.contains(&0);
+    if name.split(|&byte| byte == b'/').any(is_odd) || name == SUCCESS.as_bytes() {
+        return Err(Error::task(format!(
+            "'{}' cannot name a file in the output folder",
+            excerpt(name)
+        ))
+        .with_hint("a name is a relative path with no empty, '.' or '..' part"));
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! Part files' names, and what one stage's writing may take.
+
+use std::io::Write as _;
+
+use super::Destination;
+use super::files::Target;
+use super::sink::SEGMENT;
+use crate::codec::Codec;
+
+/// The side of the shuffle that a task is on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Map,
+    Reduce,
+}
+
+/// A map task or a partition, as it appears in the names of its files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Part {
+    pub(crate) stage: Stage,
+    pub(crate) number: usize,
+}
+
+impl Part {
+    pub(super) fn push_suffix(self, name: &mut Vec<u8>, codec: Codec) {
+        let letter = if self.stage == Stage::Map { 'm' } else { 'r' };
+        write!(name, "-{letter}-{:05}{}", self.number, codec.suffix()).expect("writing to memory");
+    }
+
+    pub(super) fn target(self, destination: &Destination) -> Target {
+        let codec = destination.codec;
+        let mut name = b"part".to_vec();
+        self.push_suffix(&mut name, codec);
+        if destination.old_part_names {
+            name.drain(4..6);
+        }
+        Target { name, codec }
+    }
+}
+
+/// How the threads of one stage write.
+#[derive(Clone, Copy)]
+pub(crate) struct OutputPlan {
+    /// Whether the stage writes the part files, or the one file.
+    pub(crate) has_main: bool,
+    /// For the bytes gathered for named files.
+    pub(crate) named_memory: usize,
+    /// For deferred names.
+    pub(crate) deferred_memory: usize,
+}
+
+impl OutputPlan {
+    /// What one thread's output keeps resident.
+    pub(crate) fn memory(&self, destination: &Destination) -> usize {
+        if !self.has_main && !destination.is_folder() {
+            return 0;
+        }
+        let codecs = destination.declared.values().chain([&destination.codec]);
+        let mut codecs: Vec<_> = codecs.filter(|&&codec| codec != Codec::NONE).collect();
+        codecs.sort_by_key(|codec| codec.to_string());
+        codecs.dedup();
+        let compressing = codecs
+            .iter()
+            .map(|codec| codec.encoder_memory() + 2 * codec.piece_size());
+        2 * SEGMENT + compressing.sum::<usize>() + self.named_memory + self.deferred_memory
+    }
+}

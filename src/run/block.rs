@@ -1,0 +1,176 @@
+//! Writes and reads the checksummed blocks of a run.
+
+use byteorder::{ByteOrder, LE};
+
+use super::codec::{Compressor, Decompressor, Kind};
+use super::{BLOCK_SIZE, MAGIC, Run, SpillCodec};
+use crate::error::Result;
+use crate::memory::KIB;
+use crate::storage::{Extent, ExtentWriter};
+
+const HEADER: usize = 13;
+const TRAILER: usize = 8 + MAGIC.len();
+/// Blocks are gathered into writes of this size.
+pub(super) const WRITE_SIZE: usize = 128 * KIB;
+
+/// Starting from the block's offset, so that a good block in the wrong place is caught too.
+fn checksum(offset: u64, header: &[u8], stored: &[u8]) -> u32 {
+    let mut crc = crc32fast::Hasher::new_with_initial(offset as u32);
+    crc.update(&header[4..HEADER]);
+    crc.update(stored);
+    crc.finalize()
+}
+
+pub(super) struct BlockWriter<'a> {
+    extent: ExtentWriter<'a>,
+    compressor: Compressor,
+    out: Vec<u8>,
+    len: usize,
+}
+
+impl<'a> BlockWriter<'a> {
+    pub(super) fn new(extent: ExtentWriter<'a>, codec: SpillCodec) -> Self {
+        Self {
+            extent,
+            compressor: Compressor::new(codec),
+            out: Vec::new(),
+            len: 0,
+        }
+    }
+
+    /// Where the next block will start.
+    pub(super) fn offset(&self) -> u64 {
+        self.extent.len() + self.len as u64
+    }
+
+    /// Adds a block. One of kind `Stored` is compressed if that makes it smaller.
+    pub(super) fn write(&mut self, kind: Kind, raw: &[u8]) -> Result<()> {
+        let offset = self.offset();
+        let room = self.len + HEADER + Compressor::bound(raw.len());
+        self.out.resize(room.max(self.out.len()), 0);
+        let (header, stored) = self.out[self.len..].split_at_mut(HEADER);
+        let compressed = (kind == Kind::Stored).then(|| self.compressor.compress(raw, stored));
+        let (kind, stored_len) = compressed.flatten().unwrap_or_else(|| {
+            stored[..raw.len()].copy_from_slice(raw);
+            (kind, raw.len())
+        });
+        LE::write_u32(&mut header[4..], stored_len as u32);
+        LE::write_u32(&mut header[8..], raw.len() as u32);
+        header[12] = kind as u8;
+        let crc = checksum(offset, header, &stored[..stored_len]);
+        LE::write_u32(header, crc);
+        self.len += HEADER + stored_len;
+        if self.len >= WRITE_SIZE {
+            let len = std::mem::take(&mut self.len);
+            self.extent.append(&mut self.out[..len])?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self, footer: &[u8]) -> Result<Extent> {
+        let footer_offset = self.offset();
+        self.write(Kind::Footer, footer)?;
+        self.out.truncate(self.len);
+        self.out
+            .extend(footer_offset.to_le_bytes().iter().chain(MAGIC));
+        self.extent.append(&mut self.out)?;
+        Ok(self.extent.finish())
+    }
+}
+
+/// A block's offset, and its header if that came with the block before.
+#[derive(Clone, Copy)]
+pub(super) struct NextBlock {
+    pub(super) offset: u64,
+    header: Option<[u8; HEADER]>,
+}
+
+impl NextBlock {
+    pub(super) fn at(offset: u64) -> Self {
+        Self {
+            offset,
+            header: None,
+        }
+    }
+}
+
+/// Reads blocks of any run. One serves all the runs of a merge.
+#[derive(Default)]
+pub(crate) struct BlockReader {
+    stored: Vec<u8>,
+    decompressor: Decompressor,
+}
+
+impl BlockReader {
+    /// Reads the next data block into `raw` and returns its length, or `None` at the footer.
+    pub(super) fn read_data(
+        &mut self,
+        run: &Run,
+        next: &mut NextBlock,
+        raw: &mut [u8],
+    ) -> Result<Option<usize>> {
+        loop {
+            let offset = next.offset;
+            match self.read_stored(run, next)? {
+                (Kind::Index, ..) => {}
+                (Kind::Footer, ..) => return Ok(None),
+                (kind, stored_len, raw_len) => {
+                    let len = self
+                        .decompressor
+                        .decompress(kind, &self.stored[..stored_len], raw);
+                    if len != Some(raw_len) || !(1..=BLOCK_SIZE).contains(&raw_len) {
+                        return Err(run.damaged(offset, "a block does not decompress"));
+                    }
+                    return Ok(len);
+                }
+            }
+        }
+    }
+
+    /// Reads the uncompressed block at `offset`, which must be of the `expected` kind.
+    pub(super) fn read_plain(&mut self, run: &Run, offset: u64, expected: Kind) -> Result<&[u8]> {
+        match self.read_stored(run, &mut NextBlock::at(offset))? {
+            (kind, len, _) if kind == expected => Ok(&self.stored[..len]),
+            _ => Err(run.damaged(offset, "a block is not of the expected kind")),
+        }
+    }
+
+    pub(super) fn read_footer(&mut self, run: &Run) -> Result<&[u8]> {
+        let mut trailer = [0; TRAILER];
+        let offset = run.extent.len() - TRAILER as u64;
+        run.extent.read_at(&mut trailer, offset)?;
+        if !trailer.ends_with(MAGIC) {
+            return Err(run.damaged(offset, "it has no end marker"));
+        }
+        self.read_plain(run, LE::read_u64(&trailer), Kind::Footer)
+    }
+
+    /// Reads and verifies a block, together with the header after it. Returns its kind, stored
+    /// length and raw length.
+    fn read_stored(&mut self, run: &Run, next: &mut NextBlock) -> Result<(Kind, usize, usize)> {
+        let offset = next.offset;
+        let Some(room) = (run.extent.len() - (HEADER + TRAILER) as u64).checked_sub(offset) else {
+            return Err(run.damaged(offset, "a block lies past its end"));
+        };
+        let mut header = next.header.unwrap_or_default();
+        if next.header.is_none() {
+            run.extent.read_at(&mut header, offset)?;
+        }
+        let len = LE::read_u32(&header[4..]) as usize;
+        let kind = Kind::from_byte(header[12]).filter(|&kind| match kind {
+            Kind::Footer => len as u64 == room,
+            _ => len <= BLOCK_SIZE && len as u64 <= room,
+        });
+        let kind = kind.ok_or_else(|| run.damaged(offset, "a block has a bad header"))?;
+
+        self.stored.resize(self.stored.len().max(len + HEADER), 0);
+        run.extent
+            .read_at(&mut self.stored[..len + HEADER], offset + HEADER as u64)?;
+        if checksum(offset, &header, &self.stored[..len]) != LE::read_u32(&header) {
+            return Err(run.damaged(offset, "a block fails its checksum"));
+        }
+        next.offset += (HEADER + len) as u64;
+        next.header = self.stored[len..].first_chunk().copied();
+        Ok((kind, len, LE::read_u32(&header[8..]) as usize))
+    }
+}

@@ -1,0 +1,138 @@
+//! A run's index: where each block starts, and a key that separates it from the block before.
+//!
+//! It is written and read a page at a time, so neither side holds it in memory.
+
+use byteorder::{ByteOrder, LE};
+
+use super::block::{BlockReader, BlockWriter};
+use super::codec::Kind;
+use super::{COLUMN, Item, Run};
+use crate::error::Result;
+use crate::memory::KIB;
+
+const PAGE: usize = 4 * KIB;
+/// Keys that agree for longer than this cannot be told apart by the index, so one thread merges them.
+const LONGEST_SEPARATOR: usize = KIB;
+const ENTRY_HEADER: usize = 26;
+
+/// A place to start reading a sorted sequence.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Position {
+    /// The block's offset, if the sequence is a run.
+    pub(crate) offset: u64,
+    pub(crate) records_before: u64,
+    pub(crate) bytes_before: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct IndexEntry {
+    pub(crate) separator: Vec<u8>,
+    pub(crate) position: Position,
+}
+
+/// The start of a block's first key: enough to tell it from the key before, but never more than
+/// the `group_len` bytes that name its group. So no separator lies inside a group, and every
+/// record before a block sorts below every separator that is above the block's own.
+pub(crate) fn separator<'a>(first: &Item<'a>, group_len: usize) -> &'a [u8] {
+    &first.key[..group_len.min(first.shared + COLUMN).min(LONGEST_SEPARATOR)]
+}
+
+#[derive(Default)]
+pub(super) struct IndexWriter {
+    page: Vec<u8>,
+    /// The offsets of the pages written.
+    footer: Vec<u8>,
+}
+
+impl IndexWriter {
+    pub(super) fn add(&mut self, separator: &[u8], position: Position) {
+        let mut header = [0; ENTRY_HEADER];
+        let Position {
+            offset,
+            records_before,
+            bytes_before,
+        } = position;
+        LE::write_u64_into(&[offset, records_before, bytes_before], &mut header[..24]);
+        LE::write_u16(&mut header[24..], separator.len() as u16);
+        self.page.extend(header.iter().chain(separator));
+    }
+
+    pub(super) fn write_if_full(&mut self, blocks: &mut BlockWriter<'_>) -> Result<()> {
+        if self.page.len() < PAGE {
+            Ok(())
+        } else {
+            self.write(blocks)
+        }
+    }
+
+    /// Writes the last page, and returns the run's footer.
+    pub(super) fn finish(mut self, blocks: &mut BlockWriter<'_>) -> Result<Vec<u8>> {
+        if !self.page.is_empty() {
+            self.write(blocks)?;
+        }
+        Ok(self.footer)
+    }
+
+    fn write(&mut self, blocks: &mut BlockWriter<'_>) -> Result<()> {
+        self.footer.extend(blocks.offset().to_le_bytes());
+        blocks.write(Kind::Index, &self.page)?;
+        self.page.clear();
+        Ok(())
+    }
+}
+
+/// Reads a run's index in order.
+pub(crate) struct IndexReader {
+    /// The offsets of the pages still to read, last first.
+    pages: Vec<u64>,
+    page: Vec<u8>,
+    next: usize,
+}
+
+impl IndexReader {
+    /// About what one reader and its current entry keep in memory.
+    pub(crate) const MEMORY: usize = PAGE + 2 * LONGEST_SEPARATOR;
+
+    pub(crate) fn open(run: &Run, blocks: &mut BlockReader) -> Result<Self> {
+        Ok(Self {
+            pages: blocks
+                .read_footer(run)?
+                .chunks_exact(8)
+                .rev()
+                .map(LE::read_u64)
+                .collect(),
+            page: Vec::new(),
+            next: 0,
+        })
+    }
+
+    /// Reads the next entry into `entry`, or returns `false` at the end.
+    pub(crate) fn read(
+        &mut self,
+        run: &Run,
+        blocks: &mut BlockReader,
+        entry: &mut IndexEntry,
+    ) -> Result<bool> {
+        if self.next == self.page.len() {
+            let Some(offset) = self.pages.pop() else {
+                return Ok(false);
+            };
+            self.page = blocks.read_plain(run, offset, Kind::Index)?.to_vec();
+            self.next = 0;
+        }
+        let parsed = self.page[self.next..]
+            .split_at_checked(ENTRY_HEADER)
+            .and_then(|(header, rest)| {
+                Some((header, rest.get(..LE::read_u16(&header[24..]).into())?))
+            });
+        let (header, separator) = parsed.ok_or_else(|| run.damaged(0, "its index is cut short"))?;
+        self.next += ENTRY_HEADER + separator.len();
+        separator.clone_into(&mut entry.separator);
+        entry.position = Position {
+            offset: LE::read_u64(header),
+            records_before: LE::read_u64(&header[8..]),
+            bytes_before: LE::read_u64(&header[16..]),
+        };
+        Ok(true)
+    }
+}

@@ -1,0 +1,109 @@
+//! The run: sorted records on disk, as a self-contained stream of checksummed blocks.
+//!
+//! ```text
+//! run     = (data block | index block)*  footer block  footer offset: u64  "kwayrun1"
+//! block   = crc32: u32  stored length: u32  raw length: u32  kind: u8  stored bytes
+//! record  = shared: u8  key length: u8  value length: u8  key[shared..]  value
+//!         | FF  shared: u16  key length: u32  value length: u32  key[shared..]  value
+//! index   = (block offset: u64  records before: u64  bytes before: u64  length: u16  separator)*
+//! footer  = (index block offset: u64)*
+//! ```
+//!
+//! Integers are little-endian. `shared` is the length of the prefix that a key has in common with
+//! the key before it. A block's first record stores its whole key, so a reader can start at any
+//! block in the index. A record too long for one block runs on through blocks of its own. Runs
+//! are private and temporary, so the format may change between versions.
+
+mod block;
+mod codec;
+mod index;
+mod reader;
+mod writer;
+
+pub(crate) use block::BlockReader;
+pub use codec::SpillCodec;
+pub(crate) use index::{IndexEntry, IndexReader, Position, separator};
+pub(crate) use reader::RunReader;
+pub(crate) use writer::{RunOptions, write_run};
+
+use crate::error::{Error, ErrorKind, Result, printable};
+use crate::memory::KIB;
+use crate::storage::Extent;
+
+/// The raw bytes in a block. A merge holds one block of each run, and is quickest while they all
+/// stay in cache.
+pub(crate) const BLOCK_SIZE: usize = 32 * KIB;
+/// The merge compares keys in columns of this many bytes.
+pub(crate) const COLUMN: usize = 12;
+/// A shared prefix is counted up to here: a whole number of columns that fits in 16 bits.
+pub(crate) const MAX_SHARED: usize = 5000 * COLUMN;
+
+const MAGIC: &[u8; 8] = b"kwayrun1";
+/// Marks the long form of a record's header.
+const LONG: u8 = 0xff;
+const SHORT_HEADER: usize = 3;
+const LONG_HEADER: usize = 11;
+
+/// A finished run. Its size in memory does not depend on its size on disk.
+pub(crate) struct Run {
+    pub(crate) extent: Extent,
+    pub(crate) contents: Contents,
+    /// How many merges its records have been through.
+    pub(crate) level: u32,
+}
+
+/// How much a sorted sequence of records holds.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Contents {
+    pub(crate) records: u64,
+    /// The sum of the records' [`weight`](Item::weight)s.
+    pub(crate) bytes: u64,
+    /// The most bytes of key and value in one record.
+    pub(crate) largest: usize,
+}
+
+impl Contents {
+    #[inline]
+    pub(crate) fn add(&mut self, item: &Item<'_>) {
+        self.records += 1;
+        self.bytes += item.weight() as u64;
+        self.largest = self.largest.max(item.key.len() + item.value.len());
+    }
+}
+
+/// One record of a sorted sequence.
+#[derive(Clone, Copy)]
+pub(crate) struct Item<'a> {
+    pub(crate) key: &'a [u8],
+    pub(crate) value: &'a [u8],
+    /// The length of the prefix shared with the key before, up to [`MAX_SHARED`]. It may be
+    /// rounded down, but not past a multiple of [`COLUMN`].
+    pub(crate) shared: usize,
+}
+
+impl Item<'_> {
+    /// The record's share of the work, in bytes. Even an empty one has some.
+    #[inline]
+    pub(crate) fn weight(&self) -> usize {
+        self.key.len() + self.value.len() + 1
+    }
+}
+
+/// Records in key order, lent one at a time.
+pub(crate) trait Sorted {
+    /// Moves to the next record. `false` is the real end, never a failure.
+    fn advance(&mut self) -> Result<bool>;
+
+    /// The record that `advance` found.
+    fn item(&self) -> Item<'_>;
+}
+
+impl Run {
+    #[cold]
+    fn damaged(&self, offset: u64, fault: &str) -> Error {
+        let folder = printable(self.extent.folder().as_os_str().as_encoded_bytes());
+        let message = format!("a run in '{folder}' is damaged at its byte {offset}: {fault}");
+        Error::new(ErrorKind::Damaged, message)
+            .with_hint("the disk or the memory may be failing; try another --spill-dir")
+    }
+}

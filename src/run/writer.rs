@@ -1,0 +1,143 @@
+//! Writes a sorted sequence as a run.
+
+use byteorder::{ByteOrder, LE};
+
+use super::block::{BlockWriter, WRITE_SIZE};
+use super::codec::Kind;
+use super::index::{IndexWriter, Position, separator};
+use super::{BLOCK_SIZE, Contents, Item, LONG, LONG_HEADER, Run, SHORT_HEADER, Sorted, SpillCodec};
+use crate::cancel::Cancel;
+use crate::error::Result;
+use crate::storage::SpillFiles;
+
+/// How to write runs.
+pub(crate) struct RunOptions<'a> {
+    pub(crate) files: &'a SpillFiles,
+    pub(crate) codec: SpillCodec,
+    /// At most [`BLOCK_SIZE`].
+    pub(crate) block_size: usize,
+    /// How much of a key names its group.
+    pub(crate) group_len: &'a (dyn Fn(&[u8]) -> usize + Send + Sync),
+    /// No more records than this are written.
+    pub(crate) limit: u64,
+    pub(crate) cancel: &'a Cancel,
+}
+
+impl RunOptions<'_> {
+    /// The most that writing a run keeps in memory.
+    pub(crate) fn memory(codec: SpillCodec) -> usize {
+        2 * (WRITE_SIZE + BLOCK_SIZE) + codec.memory()
+    }
+}
+
+/// Writes `records` as a run that has been through `level` merges.
+pub(crate) fn write_run(
+    mut records: impl Sorted,
+    level: u32,
+    options: &RunOptions<'_>,
+) -> Result<Run> {
+    let mut writer = RunWriter {
+        options,
+        blocks: BlockWriter::new(options.files.writer()?, options.codec),
+        index: IndexWriter::default(),
+        block: vec![0; options.block_size.clamp(LONG_HEADER, BLOCK_SIZE)],
+        len: 0,
+        contents: Contents::default(),
+    };
+    while writer.contents.records < options.limit && records.advance()? {
+        writer.push(records.item())?;
+    }
+    writer.end_block()?;
+    let footer = writer.index.finish(&mut writer.blocks)?;
+    Ok(Run {
+        extent: writer.blocks.finish(&footer)?,
+        contents: writer.contents,
+        level,
+    })
+}
+
+struct RunWriter<'a> {
+    options: &'a RunOptions<'a>,
+    blocks: BlockWriter<'a>,
+    index: IndexWriter,
+    block: Vec<u8>,
+    len: usize,
+    contents: Contents,
+}
+
+impl RunWriter<'_> {
+    #[inline(always)]
+    fn push(&mut self, item: Item<'_>) -> Result<()> {
+        let suffix = &item.key[item.shared..];
+        let most = LONG_HEADER + suffix.len() + item.value.len();
+        match self.block[self.len..].get_mut(..most) {
+            Some(room) if self.len > 0 => {
+                let header = write_header(&item, room);
+                let (key, value) = room[header..].split_at_mut(suffix.len());
+                key.copy_from_slice(suffix);
+                match *item.value {
+                    [] => {}
+                    [byte] => value[0] = byte,
+                    _ => value[..item.value.len()].copy_from_slice(item.value),
+                }
+                self.len += header + suffix.len() + item.value.len();
+            }
+            _ => self.start_block(item)?,
+        }
+        self.contents.add(&item);
+        Ok(())
+    }
+
+    #[cold]
+    fn start_block(&mut self, item: Item<'_>) -> Result<()> {
+        self.end_block()?;
+        self.index.write_if_full(&mut self.blocks)?;
+        let position = Position {
+            offset: self.blocks.offset(),
+            records_before: self.contents.records,
+            bytes_before: self.contents.bytes,
+        };
+        self.index.add(
+            separator(&item, (self.options.group_len)(item.key)),
+            position,
+        );
+
+        self.len = write_header(&item, &mut self.block);
+        let runs_on = self.len + item.key.len() + item.value.len() > self.block.len();
+        for mut bytes in [item.key, item.value] {
+            while !bytes.is_empty() {
+                if self.len == self.block.len() {
+                    self.end_block()?;
+                }
+                let (fitting, rest) = bytes.split_at(bytes.len().min(self.block.len() - self.len));
+                self.block[self.len..][..fitting.len()].copy_from_slice(fitting);
+                self.len += fitting.len();
+                bytes = rest;
+            }
+        }
+        if runs_on { self.end_block() } else { Ok(()) }
+    }
+
+    fn end_block(&mut self) -> Result<()> {
+        self.options.cancel.check()?;
+        match std::mem::take(&mut self.len) {
+            0 => Ok(()),
+            len => self.blocks.write(Kind::Stored, &self.block[..len]),
+        }
+    }
+}
+
+/// Writes a record's header and returns its length.
+#[inline(always)]
+fn write_header(item: &Item<'_>, out: &mut [u8]) -> usize {
+    let (key_len, value_len) = (item.key.len(), item.value.len());
+    if key_len.max(value_len) < LONG.into() {
+        out[..SHORT_HEADER].copy_from_slice(&[item.shared as u8, key_len as u8, value_len as u8]);
+        return SHORT_HEADER;
+    }
+    out[0] = LONG;
+    LE::write_u16(&mut out[1..], item.shared as u16);
+    LE::write_u32(&mut out[3..], key_len as u32);
+    LE::write_u32(&mut out[7..], value_len as u32);
+    LONG_HEADER
+}

@@ -1,0 +1,263 @@
+//! One thread's way into the shuffle: it takes records and makes sorted sources of them.
+//!
+//! A record is encoded into the spill buffer at once. Combining, partitioning and limiting are
+//! done a batch at a time, to the end of the buffer, so that pushing has only one thing to check.
+
+use std::sync::Arc;
+
+use super::Shuffle;
+use super::combining::Combining;
+use crate::engine::Engine;
+use crate::error::{Error, ErrorKind, Result};
+use crate::key::Encoder;
+use crate::memory::{KIB, MIB, Size};
+use crate::merge::{Fold, Source};
+use crate::run::Run;
+use crate::spill::{SpillBuffer, Tail};
+
+/// The footprint of a batch: small enough to stay in the first-level cache.
+const BATCH: usize = 4 * KIB;
+/// With this many runs a collector merges some, so that its list of them stays short.
+const MAX_RUNS: usize = 2000;
+
+/// The memory of one [`Collector`].
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    /// For its buffers and its combining table together.
+    pub(crate) total: usize,
+    /// The most for one buffer. While there is room for another, a full one stays in memory.
+    pub(crate) buffer: usize,
+    /// A buffer may pass its capacity by this much and keep the pages.
+    pub(crate) overshoot: usize,
+}
+
+impl Allowance {
+    /// All of `memory` in buffers of the usual size, for small records.
+    pub(crate) fn within(memory: usize) -> Self {
+        Self {
+            total: memory,
+            buffer: buffer_size(memory),
+            overshoot: 2 * BATCH,
+        }
+    }
+
+    /// As much of `memory` as the engine's spill size allows.
+    pub(crate) fn for_engine(memory: usize, overshoot: usize, engine: &Engine) -> Self {
+        let Some(spill_size) = engine.spill_size else {
+            return Self {
+                overshoot,
+                ..Self::within(memory)
+            };
+        };
+        let total = memory.min(spill_size);
+        Self {
+            total,
+            buffer: total,
+            overshoot,
+        }
+    }
+}
+
+/// Larger buffers sort no faster, so `memory` is divided into equal ones of at most this size.
+fn buffer_size(memory: usize) -> usize {
+    const LARGEST: usize = 128 * MIB;
+    memory / memory.div_ceil(LARGEST).max(1)
+}
+
+pub(crate) struct Collector {
+    pub(super) shuffle: Arc<Shuffle>,
+    pub(super) buffer: SpillBuffer,
+    /// The footprint at which the batch ends.
+    batch_end: usize,
+    /// The records that have not been through a batch.
+    tail: Tail,
+    /// What is left after the buffers that stay in memory.
+    pub(super) allowance: Allowance,
+    pub(super) combining: Combining,
+    /// Under a limit, keys from this one on cannot be in the result.
+    bound: Option<Vec<u8>>,
+    runs: Vec<Arc<Run>>,
+}
+
+impl Collector {
+    pub(crate) fn new(shuffle: &Arc<Shuffle>, allowance: Allowance) -> Result<Self> {
+        Ok(Self {
+            buffer: SpillBuffer::new(allowance.buffer, shuffle.context.max_encoded())?,
+            shuffle: Arc::clone(shuffle),
+            batch_end: BATCH.min(allowance.buffer),
+            tail: Tail::default(),
+            combining: Combining::new(allowance.total),
+            allowance,
+            bound: None,
+            runs: Vec::new(),
+        })
+    }
+
+    /// Adds a record. The key must start with room for its partition.
+    #[inline(always)]
+    pub(crate) fn push(
+        &mut self,
+        nearby: &[u8],
+        key: impl FnOnce(&mut Encoder<'_>),
+        value: impl FnOnce(&mut Encoder<'_>),
+    ) -> Result<()> {
+        if self.push_only(nearby, key, value)? {
+            self.end_batch()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Adds a record, and says whether [`end_batch`](Self::end_batch) must come before the next.
+    #[inline(always)]
+    pub(crate) fn push_only(
+        &mut self,
+        nearby: &[u8],
+        key: impl FnOnce(&mut Encoder<'_>),
+        value: impl FnOnce(&mut Encoder<'_>),
+    ) -> Result<bool> {
+        match self.buffer.push(nearby, key, value) {
+            Ok(()) => Ok(self.buffer.footprint() >= self.batch_end),
+            Err(len) => Err(self.too_large(len)),
+        }
+    }
+
+    /// Whether the buffer is full, and not by way of an oversize record.
+    pub(crate) fn is_just_full(&self) -> bool {
+        (self.capacity()..=self.capacity() + self.allowance.overshoot)
+            .contains(&self.buffer.footprint())
+    }
+
+    /// Hands everything to the shuffle. What is left in the buffer stays in memory.
+    pub(crate) fn finish(mut self) -> Result<()> {
+        self.end_batch()?;
+        self.drain_table()?;
+        if self.buffer.len() > 0 {
+            self.shuffle
+                .add([Source::Buffer(Arc::new(self.buffer.into_sorted()))]);
+        }
+        self.shuffle.add(self.runs.into_iter().map(Source::Run));
+        Ok(())
+    }
+
+    /// Writes what the buffer holds as a run.
+    pub(crate) fn spill(&mut self) -> Result<()> {
+        if self.buffer.len() > 0 {
+            let largest = self.shuffle.context.max_encoded();
+            self.runs
+                .push(self.shuffle.write_run(self.buffer.sorting(), largest, 0)?);
+        }
+        let has_many_runs = self.runs.len() >= MAX_RUNS;
+        if has_many_runs || self.buffer.resident() > self.room() + self.allowance.overshoot {
+            self.replace_buffer()?;
+        }
+        if has_many_runs {
+            let room = self.room();
+            self.shuffle.merge_some(&mut self.runs, room)?;
+        }
+        self.buffer.clear();
+        self.tail = Tail::default();
+        Ok(())
+    }
+
+    /// Deals with the records since the last batch, and makes room if there is none.
+    #[inline(never)]
+    pub(crate) fn end_batch(&mut self) -> Result<()> {
+        let is_batched = self.shuffle.rules.make_table.is_some()
+            || self.shuffle.rules.place.is_some()
+            || self.shuffle.rules.limit.is_some();
+        self.combine_batch(self.tail)?;
+        self.admit_tail()?;
+        self.tend_table()?;
+        self.batch_end = self.capacity();
+        if is_batched {
+            self.batch_end = self.batch_end.min(self.buffer.footprint() + BATCH);
+        }
+        Ok(())
+    }
+
+    /// Partitions the new records, drops those past the limit, and makes room if there is none.
+    pub(super) fn admit_tail(&mut self) -> Result<()> {
+        let rules = &self.shuffle.rules;
+        if let Some(place) = &rules.place {
+            self.buffer.rewrite_keys(self.tail, |key| {
+                let (prefix, key) = key.split_at_mut(rules.partition_len);
+                let partition = place(&key[..key.len() - rules.order_len])? as u32;
+                prefix.copy_from_slice(&partition.to_be_bytes()[4 - prefix.len()..]);
+                Ok(())
+            })?;
+        }
+        if let Some(bound) = &self.bound {
+            self.buffer.keep_below(self.tail, bound);
+        }
+        if self.buffer.footprint() >= self.capacity() && !self.keep_lowest() {
+            self.retire_buffer()?;
+        }
+        self.tail = self.buffer.tail();
+        Ok(())
+    }
+
+    /// Under a limit, thins the buffer out if that frees enough of it.
+    fn keep_lowest(&mut self) -> bool {
+        let rules = &self.shuffle.rules;
+        let (limit, ignored) = match (rules.limit, &rules.fold) {
+            (Some(limit), Fold::None) => (limit, None),
+            (Some(limit), Fold::First { ignored }) => (limit, Some(*ignored)),
+            _ => return false,
+        };
+        let room = self.capacity() / 8 * 7;
+        if self.buffer.resident() > self.room() + self.allowance.overshoot {
+            return false;
+        }
+        let is_repeat = |a: &[u8], b: &[u8]| {
+            ignored.is_some_and(|len| a[..a.len() - len] == b[..b.len() - len])
+        };
+        let Some(highest) = self.buffer.keep_lowest(limit, room, is_repeat) else {
+            return false;
+        };
+        self.bound = highest.or(self.bound.take());
+        true
+    }
+
+    /// Keeps the full buffer in memory if another fits beside it, and spills it if not.
+    fn retire_buffer(&mut self) -> Result<()> {
+        let wanted = self.buffer.resident()
+            + self.allowance.buffer
+            + self.combining.reserved_memory(&self.shuffle);
+        if wanted > self.allowance.total {
+            return self.spill();
+        }
+        let sorted = self.replace_buffer()?.into_sorted();
+        self.allowance.total -= sorted.memory();
+        self.shuffle.add([Source::Buffer(Arc::new(sorted))]);
+        Ok(())
+    }
+
+    /// Starts a buffer that has no memory yet, and returns the old one.
+    pub(super) fn replace_buffer(&mut self) -> Result<SpillBuffer> {
+        let fresh = SpillBuffer::new(self.allowance.buffer, self.shuffle.context.max_encoded())?;
+        Ok(std::mem::replace(&mut self.buffer, fresh))
+    }
+
+    /// The memory that the table leaves.
+    pub(super) fn room(&self) -> usize {
+        self.allowance.total.saturating_sub(self.combining.memory())
+    }
+
+    pub(super) fn capacity(&self) -> usize {
+        self.room().max(KIB).min(self.allowance.buffer)
+    }
+
+    #[cold]
+    pub(super) fn too_large(&self, len: usize) -> Error {
+        let (len, limit) = (
+            Size(len as u64),
+            Size(self.shuffle.context.max_encoded() as u64),
+        );
+        Error::new(
+            ErrorKind::BadRecord,
+            format!("a record's key and value take {len}, and the limit is {limit}"),
+        )
+        .with_hint("raise --max-record-size or --memory")
+    }
+}

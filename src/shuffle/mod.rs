@@ -1,0 +1,111 @@
+//! Bytes in, sorted ranges out: everything between the mappers and the reducers, with no types.
+//!
+//! ```text
+//! key = partition (0 to 4 bytes, big-endian) | the job's key | arrival order (0 to 12 bytes)
+//! ```
+//!
+//! Each mapping thread has a [`Collector`]. When all have finished, `passes` merges runs until one
+//! final merge can take the rest.
+
+mod collector;
+mod combining;
+mod passes;
+
+use std::sync::{Arc, Mutex};
+
+pub(crate) use collector::{Allowance, Collector};
+pub(crate) use passes::{FinalMerge, ReduceNeeds};
+
+use crate::cancel::lock;
+use crate::engine::Context;
+use crate::error::Result;
+use crate::merge::{Fold, Folded, Source};
+use crate::run::{Run, RunOptions, Sorted, write_run};
+use crate::spill::Table;
+
+/// Makes a combining table that stays within so many bytes.
+pub(crate) type MakeTable = dyn Fn(usize) -> Result<Box<dyn Table>> + Send + Sync;
+/// Finds the partition of the job's key.
+pub(crate) type Place = dyn Fn(&[u8]) -> Result<usize> + Send + Sync;
+/// Finds how much of a whole key names its group.
+pub(crate) type GroupLen = dyn Fn(&[u8]) -> usize + Send + Sync;
+
+/// What a shuffle knows about its keys and values.
+pub(crate) struct Rules {
+    pub(crate) partition_len: usize,
+    pub(crate) order_len: usize,
+    pub(crate) place: Option<Box<Place>>,
+    /// Keys that agree this far are never in different ranges.
+    pub(crate) group_len: Box<GroupLen>,
+    pub(crate) fold: Fold,
+    pub(crate) make_table: Option<Arc<MakeTable>>,
+    /// Only so many of the lowest records, after folding, are wanted.
+    pub(crate) limit: Option<u64>,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            partition_len: 0,
+            order_len: 0,
+            place: None,
+            group_len: Box::new(<[u8]>::len),
+            fold: Fold::None,
+            make_table: None,
+            limit: None,
+        }
+    }
+}
+
+/// The sorted sources that one job's collectors have made.
+pub(crate) struct Shuffle {
+    context: Context,
+    pub(crate) rules: Rules,
+    sources: Mutex<Vec<Source>>,
+}
+
+impl Shuffle {
+    pub(crate) fn new(context: &Context, rules: Rules) -> Arc<Self> {
+        Arc::new(Self {
+            context: context.clone(),
+            rules,
+            sources: Mutex::default(),
+        })
+    }
+
+    /// The bytes in the sources so far.
+    pub(crate) fn bytes(&self) -> u64 {
+        lock(&self.sources)
+            .iter()
+            .map(|source| source.contents().bytes)
+            .sum()
+    }
+
+    fn add(&self, sources: impl IntoIterator<Item = Source>) {
+        lock(&self.sources).extend(sources);
+    }
+
+    /// Folds `records`, none longer than `largest`, into a run that has been through `level` merges.
+    fn write_run(&self, records: impl Sorted, largest: usize, level: u32) -> Result<Arc<Run>> {
+        let Context {
+            engine,
+            cancel,
+            tally,
+            spill_files,
+        } = &self.context;
+        let options = RunOptions {
+            files: spill_files,
+            codec: engine.spill_codec,
+            block_size: engine.block_size,
+            group_len: &self.rules.group_len,
+            limit: self.rules.limit.unwrap_or(u64::MAX),
+            cancel,
+        };
+        let run = match &self.rules.fold {
+            Fold::None => write_run(records, level, &options),
+            fold => write_run(Folded::new(records, fold, largest)?, level, &options),
+        }?;
+        tally.update(|stats| stats.runs += u64::from(level == 0));
+        Ok(Arc::new(run))
+    }
+}

@@ -1,0 +1,11 @@
+//! Records in memory on their way to becoming a run: the mapped buffer that they are serialized
+//! into, its sort, and the hash table that combines them first.
+
+mod buffer;
+mod scan;
+mod sort;
+mod table;
+
+pub(crate) use buffer::{SpillBuffer, Tail};
+pub(crate) use scan::{BufferReader, SortedBuffer};
+pub(crate) use table::{CombineTable, Table};

@@ -1,0 +1,256 @@
+//! Reads a spill buffer in key order, while it is being sorted or afterwards.
+
+use std::sync::Arc;
+
+use super::buffer::{Records, SpillBuffer};
+use super::sort::{LOOKAHEAD, Sorting};
+use crate::error::Result;
+use crate::run::{Contents, Item, MAX_SHARED, Sorted};
+use crate::simd::{common_prefix, prefetch};
+
+/// A position in a buffer's entries.
+#[derive(Clone, Copy)]
+struct Scan {
+    offset_mask: u64,
+    /// How far into a record to prefetch.
+    reach: usize,
+    next: usize,
+    /// The current record, once there is one.
+    offset: Option<usize>,
+    shared: usize,
+}
+
+impl Scan {
+    fn new(offset_mask: u64, contents: Contents) -> Self {
+        Self {
+            offset_mask,
+            reach: (contents.bytes / contents.records.max(1) + 8).min(320) as usize,
+            next: 0,
+            offset: None,
+            shared: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, records: Records<'_>, entries: &[u64]) -> bool {
+        let Some(entry) = entries.get(self.next) else {
+            return false;
+        };
+        if let Some(ahead) = entries.get(self.next + LOOKAHEAD) {
+            let ahead = (ahead & self.offset_mask) as usize;
+            let mut line = 0;
+            while line < self.reach {
+                prefetch(records.0, ahead + line);
+                line += 64;
+            }
+            prefetch(records.0, ahead + self.reach);
+        }
+        self.next += 1;
+        let offset = (entry & self.offset_mask) as usize;
+        self.shared = self.offset.replace(offset).map_or(0, |before| {
+            let len = records.key(before).len().min(records.key(offset).len());
+            common_prefix(
+                records.padded_key(before),
+                records.padded_key(offset),
+                len.min(MAX_SHARED),
+            )
+        });
+        true
+    }
+
+    #[inline(always)]
+    fn item<'a>(&self, records: Records<'a>) -> Item<'a> {
+        records.item(self.offset.unwrap_or(0), self.shared)
+    }
+}
+
+/// Sorts a buffer just ahead of reading it.
+pub(crate) struct SortingReader<'a> {
+    records: Records<'a>,
+    entries: &'a mut [u64],
+    sorting: Sorting,
+    scan: Scan,
+    contents: Contents,
+}
+
+impl Sorted for SortingReader<'_> {
+    #[inline(always)]
+    fn advance(&mut self) -> Result<bool> {
+        if self.scan.next < self.entries.len() {
+            self.sorting
+                .settle(self.records, self.entries, self.scan.next);
+        }
+        Ok(self.scan.advance(self.records, self.entries))
+    }
+
+    #[inline(always)]
+    fn item(&self) -> Item<'_> {
+        self.scan.item(self.records)
+    }
+}
+
+impl SpillBuffer {
+    /// The records in key order.
+    pub(crate) fn sorting(&mut self) -> SortingReader<'_> {
+        let offset_bits = self.offset_bits();
+        let (records, entries) = self.split();
+        let (sorting, contents) = Sorting::start(records, entries, offset_bits);
+        SortingReader {
+            scan: Scan::new(sorting.offset_mask(), contents),
+            records,
+            entries,
+            sorting,
+            contents,
+        }
+    }
+
+    /// Sorts the buffer, to be merged from memory.
+    pub(crate) fn into_sorted(mut self) -> SortedBuffer {
+        let SortingReader {
+            records,
+            entries,
+            mut sorting,
+            scan,
+            contents,
+        } = self.sorting();
+        for index in 0..entries.len() {
+            // Only ties read their records. Asking for any other entry's is a waste.
+            if let Some(&[a, b, c]) = entries
+                .get(index + LOOKAHEAD..)
+                .and_then(<[u64]>::first_chunk)
+            {
+                let is_tied = (a ^ b).min(b ^ c) <= scan.offset_mask;
+                prefetch(
+                    records.0,
+                    (b & scan.offset_mask) as usize * usize::from(is_tied),
+                );
+            }
+            sorting.settle(records, entries, index);
+        }
+        SortedBuffer {
+            buffer: self,
+            scan,
+            contents,
+        }
+    }
+
+    /// Drops all but the `count` lowest records, if those take less than `room`. Of neighbours that
+    /// `is_repeat` pairs, only the first counts. Returns whether it did, and the highest key kept
+    /// if `count` were found.
+    pub(crate) fn keep_lowest(
+        &mut self,
+        count: u64,
+        room: usize,
+        is_repeat: impl Fn(&[u8], &[u8]) -> bool,
+    ) -> Option<Option<Vec<u8>>> {
+        let SortingReader {
+            records,
+            entries,
+            mut sorting,
+            scan,
+            ..
+        } = self.sorting();
+        let (mut kept, mut bytes, mut highest) = (0, 0, None);
+        for index in 0..entries.len() {
+            if kept as u64 == count {
+                break;
+            }
+            sorting.settle(records, entries, index);
+            let offset = entries[index] & scan.offset_mask;
+            let item = records.item(offset as usize, 0);
+            if !highest.is_some_and(|before| is_repeat(before, item.key)) {
+                highest = Some(item.key);
+                entries[kept] = offset;
+                kept += 1;
+                bytes += item.weight() + 16;
+            }
+            if bytes > room {
+                return None;
+            }
+        }
+        let highest = highest.filter(|_| kept as u64 == count).map(<[u8]>::to_vec);
+        entries[..kept].sort_unstable();
+        let first_entry = self.entry_span().start;
+        self.clear();
+        for index in 0..kept {
+            let entry = &self.records().0[first_entry + 8 * index..][..8];
+            self.restore(bytemuck::pod_read_unaligned::<u64>(entry) as usize);
+        }
+        Some(highest)
+    }
+}
+
+/// A sorted buffer that stays in memory in place of a run.
+pub(crate) struct SortedBuffer {
+    buffer: SpillBuffer,
+    scan: Scan,
+    contents: Contents,
+}
+
+impl SortedBuffer {
+    pub(crate) fn contents(&self) -> Contents {
+        self.contents
+    }
+
+    /// The memory that it keeps resident.
+    pub(crate) fn memory(&self) -> usize {
+        self.buffer.resident()
+    }
+
+    /// The bytes that its records take.
+    pub(crate) fn footprint(&self) -> usize {
+        self.buffer.footprint()
+    }
+
+    #[inline(always)]
+    fn entries(&self) -> &[u64] {
+        bytemuck::cast_slice(&self.buffer.records().0[self.buffer.entry_span()])
+    }
+}
+
+/// Reads a [`SortedBuffer`] from any record on.
+pub(crate) struct BufferReader {
+    sorted: Arc<SortedBuffer>,
+    scan: Scan,
+}
+
+impl BufferReader {
+    pub(crate) fn new(sorted: Arc<SortedBuffer>) -> Self {
+        Self {
+            scan: sorted.scan,
+            sorted,
+        }
+    }
+
+    /// Goes to just before the record at `index`.
+    pub(crate) fn seek(&mut self, index: u64) {
+        let before = (index as usize)
+            .checked_sub(1)
+            .map(|index| self.sorted.entries()[index]);
+        self.scan.offset = before.map(|entry| (entry & self.scan.offset_mask) as usize);
+        self.scan.next = index as usize;
+    }
+
+    /// The key, and at least 16 more bytes.
+    #[inline(always)]
+    pub(crate) fn padded_key(&self) -> &[u8] {
+        self.sorted
+            .buffer
+            .records()
+            .padded_key(self.scan.offset.unwrap_or(0))
+    }
+}
+
+impl Sorted for BufferReader {
+    #[inline(always)]
+    fn advance(&mut self) -> Result<bool> {
+        Ok(self
+            .scan
+            .advance(self.sorted.buffer.records(), self.sorted.entries()))
+    }
+
+    #[inline(always)]
+    fn item(&self) -> Item<'_> {
+        self.scan.item(self.sorted.buffer.records())
+    }
+}
