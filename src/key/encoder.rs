@@ -175,7 +175,7 @@ impl<'a> Encoder<'a> {
 
 /// The index of the first `00` or `01`, or the window's length.
 #[inline]
-fn first_to_escape(window: [u8; WINDOW]) -> usize {
+pub(crate) fn first_to_escape(window: [u8; WINDOW]) -> usize {
     const ONES: u128 = u128::MAX / 0xff;
     let word = u128::from_le_bytes(window);
     let below_two = word.wrapping_sub(2 * ONES) & !word & (0x80 * ONES);

@@ -1,0 +1,112 @@
+//! GNU sort's orders, as bytes that compare the way `LC_ALL=C sort` compares lines.
+//!
+//! ```
+//! use kway::gnu::{Order, PADDING};
+//! use kway::key::Encoder;
+//!
+//! // sort -t, -k2,2nr
+//! let order = Order::new("", &["2,2nr"], Some(b','))?;
+//! let keys = |line: &str| {
+//!     let padded = [line.as_bytes(), &[0; PADDING]].concat();
+//!     let mut keys = Vec::new();
+//!     Encoder::fill(&mut keys, |to| order.encode_keys(&padded, line.len(), to));
+//!     keys
+//! };
+//! assert!(keys("b,10") < keys("a,9"));
+//! assert_eq!(keys("a,1.50"), keys("b,01.5"));
+//! # Ok::<(), kway::Error>(())
+//! ```
+//!
+//! Where GNU's releases disagree, the orders are those of coreutils 9.11.
+
+mod float;
+mod line;
+mod number;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod text;
+mod version;
+
+use crate::key::Encoder;
+use crate::{Error, Result, printable};
+use line::{Field, Line};
+use spec::{Comparison, Key};
+
+/// How many readable bytes [`Order::encode_keys`] needs after a line.
+pub const PADDING: usize = 64;
+
+/// The keys of a GNU sort command line.
+#[derive(Clone, Debug)]
+pub struct Order {
+    keys: Vec<Key>,
+    separator: Option<u8>,
+}
+
+impl Order {
+    /// The order of `sort -FLAGS -k KEY... -t SEPARATOR`, where `flags` are letters of
+    /// `bdfghiMnrV`. As in GNU sort, they apply to each key that has no letters of its own, or to
+    /// the whole line if there is no key.
+    pub fn new(flags: &str, keys: &[impl AsRef<str>], separator: Option<u8>) -> Result<Self> {
+        let keys = spec::parse_keys(flags, keys)?;
+        Ok(Self { keys, separator })
+    }
+
+    /// Whether lines compare as they are, forwards or backwards, so that there are no keys.
+    pub fn is_whole_line(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    /// Appends the keys of the line `padded[..len]`. The bytes are prefix-free, and equal exactly
+    /// when `sort -u` takes two lines for equal. GNU's last resort, the line itself, is not added.
+    ///
+    /// # Panics
+    ///
+    /// If fewer than [`PADDING`] bytes follow the line. What they hold does not matter.
+    #[inline]
+    pub fn encode_keys(&self, padded: &[u8], len: usize, to: &mut Encoder<'_>) {
+        let line = Line::new(padded, len, self.separator);
+        for key in &self.keys {
+            encode_key(key, line.field(key), to);
+        }
+    }
+}
+
+#[inline(always)]
+fn encode_key(key: &Key, field: Field<'_>, to: &mut Encoder<'_>) {
+    // The two common cases invert as they write, which is cheaper than a second pass.
+    match key.comparison {
+        Comparison::Numeric => number::encode_numeric(field, key.reverse, to),
+        Comparison::Text if key.alphabet.is_none() => text::encode(field, key.reverse, to),
+        _ if key.reverse => to.reversed(|to| encode_ascending(key, field, to)),
+        _ => encode_ascending(key, field, to),
+    }
+}
+
+fn encode_ascending(key: &Key, field: Field<'_>, to: &mut Encoder<'_>) {
+    match (key.comparison, &key.alphabet) {
+        (Comparison::Text, None) => text::encode(field, false, to),
+        (Comparison::Text, Some(alphabet)) => alphabet.encode(field, to),
+        (Comparison::Numeric, _) => number::encode_numeric(field, false, to),
+        (Comparison::Human, folding) => number::encode_human(field, folding.is_some(), to),
+        (Comparison::General, _) => float::encode(field, to),
+        (Comparison::Month, _) => text::encode_month(field, to),
+        (Comparison::Version, None) => version::encode(field.bytes(), to),
+        (Comparison::Version, Some(alphabet)) => {
+            alphabet.with_translation(field.bytes(), |name| version::encode(name, to));
+        }
+    }
+}
+
+/// Reads the argument of `-t`: one byte, `\t` or `\0`.
+pub fn parse_separator(text: &[u8]) -> Result<u8> {
+    match text {
+        [byte] => Ok(*byte),
+        br"\t" => Ok(b'\t'),
+        br"\0" => Ok(0),
+        _ => {
+            let message = format!("the separator '{}' is not one byte", printable(text));
+            Err(Error::usage(message).with_hint(r"a tab is -t '\t', and NUL is -t '\0'"))
+        }
+    }
+}
