@@ -21,6 +21,7 @@ pub mod cli;
 pub mod codec;
 mod engine;
 mod error;
+pub mod fields;
 pub mod gnu;
 pub mod input;
 mod job;

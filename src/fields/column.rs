@@ -1,0 +1,261 @@
+//! Turns the text that a scanner found into a value of the field's type.
+
+use super::batch::notes;
+use super::number::Number;
+use super::scan::{Form, Line, Slot};
+use super::spec::Kind;
+use super::time::{Bucket, Clock, Time};
+use super::value::Value;
+
+/// How one field is read from the records of one file.
+pub struct Column {
+    pub slot: usize,
+    pub kind: Kind,
+    /// The text, where it is the same for the whole file and so is in no slot.
+    pub constant: Option<Box<[u8]>>,
+    pub lower: bool,
+    /// Whether the text may hold line ends, whose CRs are dropped.
+    pub multi_line: bool,
+    pub dash_is_nothing: bool,
+}
+
+/// Text that is not in the record as it stands: unescaped, in lower case, or the file's name.
+pub type Copies = Vec<u8>;
+
+/// A value that borrows nothing, so that one vector can hold those of every batch in turn.
+// With a narrow tag, cells are moved in overlapping pieces that stall the processor.
+#[derive(Clone, Copy)]
+#[repr(u64)]
+pub enum Cell {
+    None,
+    /// A range of the record.
+    Text(usize, usize),
+    OtherText(Span),
+    SmallNumber(i64, u8),
+    LongNumber(Span),
+    Time(Time),
+    Bucket(Bucket),
+    /// Text that is not of the column's type.
+    Bad(Span),
+}
+
+/// A range of the record, or of the copies.
+#[derive(Clone, Copy)]
+pub struct Span {
+    start: usize,
+    end: usize,
+    is_copy: bool,
+}
+
+impl Span {
+    #[inline]
+    pub fn bytes<'a>(self, text: &'a [u8], copies: &'a [u8]) -> &'a [u8] {
+        &(if self.is_copy { copies } else { text })[self.start..self.end]
+    }
+}
+
+impl Cell {
+    #[inline(always)]
+    pub fn value<'a>(&self, text: &'a [u8], copies: &'a [u8]) -> Value<'a> {
+        match *self {
+            Self::None | Self::Bad(_) => Value::None,
+            Self::Text(start, end) => Value::Text(&text[start..end]),
+            Self::OtherText(span) => Value::Text(span.bytes(text, copies)),
+            Self::SmallNumber(mantissa, scale) => Value::Number(Number::Small { mantissa, scale }),
+            Self::LongNumber(span) => Value::Number(Number::Long(span.bytes(text, copies))),
+            Self::Time(time) => Value::Time(time),
+            Self::Bucket(bucket) => Value::Bucket(bucket),
+        }
+    }
+}
+
+impl Column {
+    /// Reads each slot into its cell, but for records that their notes leave out.
+    #[inline(never)]
+    pub fn read_all<'a>(
+        &self,
+        rows: impl Iterator<Item = ((&'a Line<'a>, &'a Slot), (&'a mut Cell, &'a mut u8))>,
+        clock: &Clock,
+        copies: &mut Copies,
+    ) {
+        let is_verbatim = !self.lower && self.constant.is_none();
+        let (kind, multi_line) = (self.kind, self.multi_line);
+        let mut last_stamp: Option<(&[u8], &Cell)> = None;
+        for ((line, slot), (cell, notes)) in rows {
+            let &Slot { start, end, form } = slot;
+            let len = end - start;
+            match (kind, form) {
+                _ if *notes & notes::LEFT_OUT != 0 => *cell = Cell::None,
+                (Kind::Text | Kind::AsMarked, Form::Plain)
+                    if is_verbatim && len > 1 && !(multi_line && has_cr(*line, slot)) =>
+                {
+                    *cell = Cell::Text(start, end);
+                }
+                (Kind::Number, Form::Plain | Form::Number) | (Kind::AsMarked, Form::Number) => {
+                    match Number::short_integer(*line.window(start), len) {
+                        Some(integer) => *cell = Cell::SmallNumber(integer, 0),
+                        None => *notes |= self.read(*line, slot, clock, copies, cell),
+                    }
+                }
+                // In a busy log, most stamps are the one before.
+                (Kind::Time | Kind::Bucket(_), Form::Plain) => match last_stamp {
+                    Some((text, value)) if *text == line.text[start..end] => *cell = *value,
+                    _ => {
+                        let more = self.read(*line, slot, clock, copies, cell);
+                        *notes |= more;
+                        last_stamp = (more == 0).then_some((&line.text[start..end], &*cell));
+                    }
+                },
+                _ => *notes |= self.read(*line, slot, clock, copies, cell),
+            }
+        }
+    }
+
+    /// The general case. Gives the notes to add.
+    #[inline(never)]
+    fn read(
+        &self,
+        line: Line<'_>,
+        slot: &Slot,
+        clock: &Clock,
+        copies: &mut Copies,
+        cell: &mut Cell,
+    ) -> u8 {
+        let &Slot { start, end, form } = slot;
+        let is_copy = false;
+        let mut span = Span {
+            start,
+            end,
+            is_copy,
+        };
+        if self.lower | self.constant.is_some() | matches!(form, Form::Backslashed | Form::Quoted)
+            || self.multi_line && has_cr(line, slot)
+        {
+            span = self.copy(&line.text[start..end], form, copies);
+        }
+        let text = span.bytes(line.text, copies);
+        let is_text =
+            self.kind == Kind::Text || self.kind == Kind::AsMarked && form != Form::Number;
+        match (text, self.kind) {
+            ([], _) => *cell = Cell::None,
+            (b"-", _) if self.dash_is_nothing => *cell = Cell::None,
+            _ if is_text => *cell = Cell::OtherText(span),
+            (_, Kind::Time | Kind::Bucket(_)) => {
+                match (clock.parse(text.trim_ascii()), self.kind) {
+                    (Some(time), Kind::Bucket(unit)) => {
+                        *cell = Cell::Bucket(time.bucket(unit, &clock.zone))
+                    }
+                    (Some(time), _) => *cell = Cell::Time(time),
+                    _ if text.trim_ascii().is_empty() => *cell = Cell::None,
+                    _ => *cell = Cell::Bad(span),
+                }
+            }
+            _ => read_number(span, text, cell),
+        }
+        u8::from(matches!(cell, Cell::Bad(_))) * notes::BAD_VALUE
+    }
+
+    #[inline(never)]
+    fn copy(&self, text: &[u8], form: Form, copies: &mut Vec<u8>) -> Span {
+        let start = copies.len();
+        match &self.constant {
+            Some(constant) => copies.extend_from_slice(constant),
+            None if self.multi_line => {
+                for line in text.split_inclusive(|&byte| byte == b'\n') {
+                    let bare = line.strip_suffix(b"\r\n");
+                    push_value(bare.unwrap_or(line), form, copies);
+                    copies.extend(bare.map(|_| b'\n'));
+                }
+            }
+            None => push_value(text, form, copies),
+        }
+        if self.lower {
+            lowercase_from(start, copies);
+        }
+        Span {
+            start,
+            end: copies.len(),
+            is_copy: true,
+        }
+    }
+}
+
+#[inline]
+fn has_cr(line: Line<'_>, slot: &Slot) -> bool {
+    line.up_to(slot.end)
+        .find(slot.start, |block| block.eq(b'\r'))
+        < slot.end
+}
+
+#[inline]
+fn read_number(mut span: Span, text: &[u8], cell: &mut Cell) {
+    span.start += text.len() - text.trim_ascii_start().len();
+    let text = text.trim_ascii();
+    span.end = span.start + text.len();
+    match Number::parse(text) {
+        Some(Number::Small { mantissa, scale }) => *cell = Cell::SmallNumber(mantissa, scale),
+        Some(Number::Long(_)) => *cell = Cell::LongNumber(span),
+        None if matches!(text, b"" | b"-") => *cell = Cell::None,
+        None => *cell = Cell::Bad(span),
+    }
+}
+
+/// Puts the end of `text`, from `start`, in lower case.
+pub fn lowercase_from(start: usize, text: &mut Vec<u8>) {
+    text[start..].make_ascii_lowercase();
+    if text[start..].is_ascii() {
+        return;
+    }
+    let mixed = text.split_off(start);
+    for piece in mixed.utf8_chunks() {
+        text.extend_from_slice(piece.valid().to_lowercase().as_bytes());
+        text.extend_from_slice(piece.invalid());
+    }
+}
+
+/// Appends the value that `text` spells.
+pub fn push_value(mut text: &[u8], form: Form, out: &mut Vec<u8>) {
+    if form == Form::Backslashed {
+        return push_unescaped(text, out);
+    }
+    while form == Form::Quoted
+        && let Some(at) = memchr::memchr(b'"', text)
+    {
+        out.extend_from_slice(&text[..=at]);
+        text = &text[at + 1..];
+        text = text.strip_prefix(b"\"").unwrap_or(text);
+    }
+    out.extend_from_slice(text);
+}
+
+/// Appends `text` with JSON's escapes undone. What is not one of them stays as it is, as the
+/// backslashes in a Windows path should.
+pub fn push_unescaped(mut text: &[u8], out: &mut Vec<u8>) {
+    while let Some(at) = memchr::memchr(b'\\', text) {
+        out.extend_from_slice(&text[..at]);
+        text = &text[at..];
+        let (character, len) = match text.get(1) {
+            Some(&byte @ (b'"' | b'\\' | b'/')) => (byte.into(), 2),
+            Some(b'n') => ('\n', 2),
+            Some(b't') => ('\t', 2),
+            Some(b'r') => ('\r', 2),
+            Some(b'b') => ('\x08', 2),
+            Some(b'f') => ('\x0c', 2),
+            _ => unicode_escape(text).unwrap_or(('\\', 1)),
+        };
+        out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+        text = &text[len..];
+    }
+    out.extend_from_slice(text);
+}
+
+/// Reads `\uXXXX`, or two of them that are a surrogate pair, and gives the length.
+fn unicode_escape(text: &[u8]) -> Option<(char, usize)> {
+    let units = text.chunks_exact(6).map_while(|escape| {
+        let digit =
+            |unit: u16, &digit: &u8| Some(unit << 4 | char::from(digit).to_digit(16)? as u16);
+        escape.strip_prefix(b"\\u")?.iter().try_fold(0, digit)
+    });
+    let character = char::decode_utf16(units).next()?.ok()?;
+    Some((character, 6 * character.len_utf16()))
+}

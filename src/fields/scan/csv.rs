@@ -1,0 +1,190 @@
+//! CSV and TSV rows.
+//!
+//! A quote opens a cell only at the cell's start, so that the one in `5" disk` is text and cannot
+//! swallow the rows after it. TSV has no quoting at all.
+
+use super::columns::{Cuts, Positions, end_bit, with_masks};
+use super::{Form, Line, Slot, low_bits};
+use crate::fields::spec::Position;
+use crate::input::Framer;
+use crate::simd::Block;
+
+/// How the rows of one file are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dialect {
+    pub separator: u8,
+    pub has_quotes: bool,
+}
+
+impl Dialect {
+    /// A row keeps to the format if it closes its quotes and has `width` cells, not counting empty
+    /// ones past those. `masks` is scratch.
+    #[inline]
+    pub fn scan(
+        self,
+        line: Line<'_>,
+        width: Option<usize>,
+        positions: &Positions,
+        masks: &mut Vec<u64>,
+        slots: &mut [Slot],
+    ) -> bool {
+        let mut quoting = Quoting::default();
+        let fits = with_masks(
+            line,
+            masks,
+            self.cuts(&mut quoting),
+            #[inline(always)]
+            |masks| {
+                let cuts = Cuts::pieces(masks, 1);
+                for &(position, slot) in &positions.0 {
+                    slots[slot] = self.cell(line, cuts, position);
+                }
+                width.is_none_or(|width| cuts.count() == width || self.has_only(line, cuts, width))
+            },
+        );
+        fits && quoting.inside == 0
+    }
+
+    /// The text of every cell, as far as messages and headers need it.
+    pub fn cells(self, row: &[u8]) -> Vec<Vec<u8>> {
+        let (mut padded, mut quoting) = (Vec::new(), Quoting::default());
+        let line = Line::copied(row, &mut padded);
+        let (mut cells, mut start) = (Vec::new(), 0);
+        with_masks(line, &mut Vec::new(), self.cuts(&mut quoting), |masks| {
+            for end in (0..=row.len()).filter(|at| masks[at / 64] >> (at % 64) & 1 == 1) {
+                let slot = self.unquoted(line, Slot::plain(start, end));
+                let mut cell = Vec::new();
+                crate::fields::column::push_value(&row[slot.start..slot.end], slot.form, &mut cell);
+                cells.push(cell);
+                start = end + 1;
+            }
+        });
+        cells
+    }
+
+    /// Whether a row is empty or only separators, and so is not a record.
+    #[inline]
+    pub fn is_blank(self, row: &[u8]) -> bool {
+        row.iter()
+            .all(|&byte| byte == self.separator || byte.is_ascii_whitespace())
+    }
+
+    #[inline(always)]
+    fn cuts(self, quoting: &mut Quoting) -> impl FnMut(Block, u64) -> u64 {
+        move |block, inside| {
+            let separators = block.eq(self.separator) & inside;
+            let quotes = if self.has_quotes {
+                block.eq(b'"') & inside
+            } else {
+                0
+            };
+            separators & !quoting.quoted(quotes, separators) | end_bit(inside)
+        }
+    }
+
+    #[inline(always)]
+    fn cell(self, line: Line<'_>, cuts: Cuts<'_>, position: Position) -> Slot {
+        match cuts.find(position) {
+            Some(slot) if position.first == position.last => self.unquoted(line, slot),
+            span => span.unwrap_or_default(),
+        }
+    }
+
+    #[inline(always)]
+    fn unquoted(self, line: Line<'_>, slot: Slot) -> Slot {
+        match line.text[slot.start..slot.end] {
+            [b'"', .., b'"'] if self.has_quotes => {
+                let (start, end) = (slot.start + 1, slot.end - 1);
+                let is_plain = line.find(start, |block| block.eq(b'"')) == end;
+                let form = if is_plain { Form::Plain } else { Form::Quoted };
+                Slot { start, end, form }
+            }
+            _ => slot,
+        }
+    }
+
+    #[cold]
+    fn has_only(self, line: Line<'_>, cuts: Cuts<'_>, width: usize) -> bool {
+        let last = cuts.find(Position::only(width.saturating_sub(1)));
+        last.is_some_and(|last| self.is_blank(&line.text[last.end..]))
+    }
+
+    /// Gives each block's start, and its newlines that end a row, until `visit` returns false.
+    #[inline(always)]
+    fn row_ends(self, bytes: &[u8], mut visit: impl FnMut(usize, u64) -> bool) {
+        let mut quoting = Quoting::default();
+        let mut step = |at: usize, block: &[u8; 64], inside: u64| {
+            let block = Block::load(block);
+            let newlines = block.eq(b'\n') & inside;
+            let quoted = quoting.quoted(block.eq(b'"'), newlines | block.eq(self.separator));
+            visit(at, newlines & !quoted)
+        };
+        let (blocks, tail) = bytes.as_chunks();
+        if (blocks.iter().enumerate()).all(|(index, block)| step(64 * index, block, !0)) {
+            let mut last = [0; 64];
+            last[..tail.len()].copy_from_slice(tail);
+            step(64 * blocks.len(), &last, low_bits(tail.len()));
+        }
+    }
+}
+
+impl Framer for Dialect {
+    fn whole_records(&self, bytes: &[u8]) -> usize {
+        if memchr::memchr(b'"', bytes).is_none() {
+            return memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1);
+        }
+        let mut len = 0;
+        self.row_ends(bytes, |at, ends| {
+            if ends != 0 {
+                len = at + 64 - ends.leading_zeros() as usize;
+            }
+            true
+        });
+        len
+    }
+
+    fn first_record(&self, bytes: &[u8]) -> usize {
+        if !self.has_quotes {
+            return memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
+        }
+        let mut len = bytes.len();
+        self.row_ends(bytes, |at, ends| {
+            if ends != 0 {
+                len = at + ends.trailing_zeros() as usize + 1;
+            }
+            ends == 0
+        });
+        len
+    }
+}
+
+/// What one block passes to the next.
+#[derive(Default)]
+struct Quoting {
+    /// All ones inside a quoted cell.
+    inside: u64,
+    /// One if the last byte was in the middle of a cell, where a quote opens nothing.
+    mid_cell: u64,
+}
+
+impl Quoting {
+    /// The bytes of a block that lie inside quotes, given the bytes that cells follow.
+    #[inline(always)]
+    fn quoted(&mut self, mut quotes: u64, boundaries: u64) -> u64 {
+        let mut quoted = self.inside;
+        while quotes != 0 {
+            let toggles = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |x, n| x ^ x << n);
+            // A doubled quote closes the cell and at once opens it again.
+            let may_open = (boundaries | quotes) << 1 | self.mid_cell ^ 1;
+            let strays = quotes & (toggles ^ self.inside) & !may_open;
+            if strays == 0 {
+                quoted ^= toggles;
+                break;
+            }
+            quotes ^= 1 << strays.trailing_zeros();
+        }
+        self.inside = (quoted as i64 >> 63) as u64;
+        self.mid_cell = !(boundaries | quotes) >> 63;
+        quoted
+    }
+}

@@ -1,0 +1,111 @@
+//! Application logs: a record starts with a stamp, bracketed or not, and may run over many lines.
+//!
+//! The message is all that follows the stamp, less the level if that comes first.
+
+use super::{Line, Slot};
+use crate::fields::time::Clock;
+
+pub const NAMES: &[&str] = &["time", "level", "message"];
+const TIME: usize = 0;
+const LEVEL: usize = 1;
+const MESSAGE: usize = 2;
+
+/// Tells the lines that start a record from those that continue one.
+#[derive(Clone)]
+pub struct Stamps {
+    pub clock: Clock,
+    /// Whether an epoch number is a stamp, which it is in a file that has no other kind.
+    pub epochs: bool,
+}
+
+impl Stamps {
+    /// Where the stamp is, if `line` starts with one.
+    #[inline]
+    pub fn find(&self, line: &[u8]) -> Option<Slot> {
+        let from = |start: usize| {
+            let len = self.clock.stamp_len(&line[start..], self.epochs)?;
+            Some(Slot::plain(start, start + len))
+        };
+        match line.first()? {
+            // A user's pattern may have the bracket in it.
+            b'[' => from(1).or_else(|| from(0)),
+            _ => from(0),
+        }
+    }
+}
+
+#[inline]
+pub fn scan(line: Line<'_>, stamps: &Stamps, wanted: u32, slots: &mut [Slot]) -> bool {
+    let text = line.text.trim_ascii_end();
+    let Some(stamp) = stamps.find(text) else {
+        slots[MESSAGE] = Slot::plain(0, text.len());
+        return false;
+    };
+    slots[TIME] = stamp;
+    if wanted & !(1 << TIME) == 0 {
+        return true;
+    }
+    let mut message = stamp.end;
+    if let Some(level) = first_level(text, stamp.end) {
+        slots[LEVEL] = level;
+        if !text[stamp.end..level.start]
+            .iter()
+            .any(|&byte| is_word(byte))
+        {
+            message = level.end;
+        }
+    }
+    slots[MESSAGE] = Slot::plain(
+        text.len() - without_lead(&text[message..]).len(),
+        text.len(),
+    );
+    true
+}
+
+/// Drops what closes a stamp or a level and sets it off from the message, as in `] - `.
+#[inline]
+fn without_lead(text: &[u8]) -> &[u8] {
+    let text = text.trim_ascii_start();
+    let text = text.strip_prefix(b"]").unwrap_or(text).trim_ascii_start();
+    match text {
+        [b':' | b'-' | b'|', b' ' | b'\t', rest @ ..] => rest.trim_ascii_start(),
+        _ => text,
+    }
+}
+
+/// The first level word from `at` to the end of that line.
+#[inline]
+fn first_level(text: &[u8], mut at: usize) -> Option<Slot> {
+    while *text.get(at)? != b'\n' {
+        let len = text[at..].iter().take_while(|&&byte| is_word(byte)).count();
+        let (word, end) = (&text[at..at + len], at + len);
+        // `app.ERROR` has a level, but `/debug/vars` and `error-page` have none.
+        let is_joined = |at: usize| matches!(text.get(at), Some(b'.' | b'/' | b'-'));
+        if is_level(word)
+            && (word.iter().all(u8::is_ascii_uppercase)
+                || !(is_joined(at.wrapping_sub(1)) || is_joined(end)))
+        {
+            return Some(Slot::plain(at, end));
+        }
+        at += len.max(1);
+    }
+    None
+}
+
+#[inline]
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() | (byte == b'_') | (byte > 127)
+}
+
+#[inline]
+pub fn is_level(word: &[u8]) -> bool {
+    let among = |levels: &[&[u8]]| levels.iter().any(|level| level.eq_ignore_ascii_case(word));
+    match word.len() {
+        4 => among(&[b"INFO", b"WARN", b"CRIT"]),
+        5 => among(&[b"DEBUG", b"ERROR", b"TRACE", b"FATAL"]),
+        6 => among(&[b"NOTICE", b"SEVERE"]),
+        7 => among(&[b"WARNING"]),
+        8 => among(&[b"CRITICAL"]),
+        _ => false,
+    }
+}

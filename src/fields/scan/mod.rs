@@ -1,0 +1,195 @@
+//! Finds fields in a record, as ranges of its bytes. Nothing here copies or converts a value.
+//!
+//! A scanner fills only the slots of the fields that it finds, and returns whether the record keeps
+//! to its format. It never panics, whatever the bytes.
+
+pub mod access;
+pub mod columns;
+pub mod csv;
+pub mod json;
+pub mod keys;
+pub mod log;
+pub mod logfmt;
+pub mod skeleton;
+pub mod syslog;
+
+use crate::simd::Block;
+
+/// How many readable bytes follow a [`Line`].
+pub const PADDING: usize = 64;
+
+/// Where a field's text lies in its record.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Slot {
+    pub start: usize,
+    pub end: usize,
+    pub form: Form,
+}
+
+/// How a slot's bytes spell its value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(usize)]
+pub enum Form {
+    #[default]
+    Absent,
+    Plain,
+    /// The record itself says that this is a number.
+    Number,
+    /// With escapes as JSON has them.
+    Backslashed,
+    /// Any quote in it is doubled.
+    Quoted,
+}
+
+impl Slot {
+    #[inline]
+    pub fn plain(start: usize, end: usize) -> Self {
+        let form = Form::Plain;
+        Self { start, end, form }
+    }
+}
+
+/// A record's text, with [`PADDING`] bytes of anything after it, so that a block can be loaded at
+/// any position in it.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub text: &'a [u8],
+    padded: &'a [u8],
+}
+
+impl<'a> Line<'a> {
+    /// The first `len` bytes of `padded`.
+    #[inline]
+    pub fn new(padded: &'a [u8], len: usize) -> Self {
+        let padded = &padded[..len + PADDING];
+        let text = &padded[..len];
+        Self { text, padded }
+    }
+
+    /// Copies `text` into `buffer` to pad it.
+    pub fn copied(text: &[u8], buffer: &'a mut Vec<u8>) -> Self {
+        buffer.clear();
+        buffer.extend_from_slice(text);
+        buffer.resize(text.len() + PADDING, 0);
+        Self::new(buffer, text.len())
+    }
+
+    /// The first `len` bytes.
+    #[inline]
+    pub fn up_to(self, len: usize) -> Self {
+        Self::new(self.padded, len)
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        self.text.len()
+    }
+
+    /// The byte at `at`, or zero past the end.
+    #[inline]
+    pub fn byte(self, at: usize) -> u8 {
+        self.text.get(at).copied().unwrap_or(0)
+    }
+
+    /// The `N` bytes from `at`, which is at most the length.
+    #[inline]
+    pub fn window<const N: usize>(self, at: usize) -> &'a [u8; N] {
+        let window = self.padded[at..].first_chunk();
+        window.expect("a position inside the record")
+    }
+
+    #[inline(always)]
+    pub fn block(self, at: usize) -> Block {
+        Block::at(self.padded, at)
+    }
+
+    /// The bits of the block at `at` that lie inside the record.
+    #[inline]
+    pub fn inside(self, at: usize) -> u64 {
+        low_bits(self.len() - at)
+    }
+
+    /// The first position from `at` that `marks` selects, or the length.
+    #[inline(always)]
+    pub fn find(self, mut at: usize, marks: impl Fn(Block) -> u64) -> usize {
+        while at < self.len() {
+            let mask = marks(self.block(at));
+            if mask != 0 {
+                return self.len().min(at + mask.trailing_zeros() as usize);
+            }
+            at += 64;
+        }
+        self.len()
+    }
+
+    /// The end of the run of digits at `at`, which is at most the length.
+    #[inline(always)]
+    pub fn digits_end(self, mut at: usize) -> usize {
+        const ONES: u64 = u64::MAX / 0xff;
+        loop {
+            let word = u64::from_le_bytes(*self.window(at)) ^ (0x30 * ONES);
+            let others = (word.wrapping_add(0x76 * ONES) | word) & (0x80 * ONES);
+            at += others.trailing_zeros() as usize / 8;
+            if others != 0 || at >= self.len() {
+                return at.min(self.len());
+            }
+        }
+    }
+}
+
+/// A mask of the `count` lowest bits.
+#[inline]
+fn low_bits(count: usize) -> u64 {
+    if count < 64 { (1 << count) - 1 } else { !0 }
+}
+
+/// The positions in a line that `select` picks, in order.
+struct Marks<'a, F> {
+    line: Line<'a>,
+    select: F,
+    base: usize,
+    /// What is left of the block at `base`.
+    mask: u64,
+}
+
+impl<'a, F: Fn(Block) -> u64> Marks<'a, F> {
+    #[inline(always)]
+    fn new(line: Line<'a>, select: F) -> Self {
+        let mask = select(line.block(0)) & line.inside(0);
+        Self {
+            line,
+            select,
+            base: 0,
+            mask,
+        }
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.mask == 0 {
+            self.base += 64;
+            if self.base >= self.line.len() {
+                return None;
+            }
+            self.mask = (self.select)(self.line.block(self.base)) & self.line.inside(self.base);
+        }
+        let at = self.base + self.mask.trailing_zeros() as usize;
+        self.mask &= self.mask - 1;
+        Some(at)
+    }
+
+    /// The quote that ends the string just opened, and how the string is spelled. Quotes and
+    /// backslashes must be among the marks.
+    #[inline(always)]
+    fn closing_quote(&mut self) -> Option<(usize, Form)> {
+        let (mut form, mut escaped) = (Form::Plain, 0);
+        loop {
+            let at = self.next()?;
+            match self.line.byte(at) {
+                b'"' if at != escaped => return Some((at, form)),
+                b'\\' if at != escaped => (form, escaped) = (Form::Backslashed, at + 1),
+                _ => {}
+            }
+        }
+    }
+}

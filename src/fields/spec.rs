@@ -1,0 +1,249 @@
+//! A FIELD as the user writes it: where its text comes from, and what to read that text as.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::time::Unit;
+use crate::{Error, Result, excerpt};
+
+pub(super) const MODIFIERS: &str = "num, time, lower, desc, year, month, day, hour, minute";
+
+/// One field of a record, such as `3`, `-1`, `2-4`, `status`, `@file` or `time:day:desc`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    pub(super) source: Source,
+    /// `None` leaves the type to the format.
+    pub(super) kind: Option<Kind>,
+    /// Whether a field that the format has as text is read as a number.
+    pub(super) numeric: bool,
+    pub(super) lower: bool,
+    descending: bool,
+    spelling: String,
+    stem_len: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Source {
+    Position(Position),
+    Name(String),
+    Line,
+    File,
+}
+
+/// Columns `first` to `last`, counted from 1, or back from -1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Position {
+    pub first: isize,
+    pub last: isize,
+}
+
+/// What a field's text is read as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Text,
+    /// Text, unless the record marks it as a number, as JSON does.
+    AsMarked,
+    Number,
+    Time,
+    Bucket(Unit),
+}
+
+impl Field {
+    /// Parses fields that are separated by commas.
+    pub fn list(text: &str) -> Result<Vec<Self>> {
+        text.split(',').map(str::parse).collect()
+    }
+
+    /// Reads the field as a number, unless it is a time.
+    #[must_use]
+    pub fn or_number(mut self) -> Self {
+        self.numeric = true;
+        self
+    }
+
+    /// Reads the field as a number, whatever it is.
+    #[must_use]
+    pub fn as_number(mut self) -> Self {
+        self.kind = Some(Kind::Number);
+        self
+    }
+
+    /// Turns the field's order round.
+    #[must_use]
+    pub fn reversed(mut self) -> Self {
+        self.descending = !self.descending;
+        self
+    }
+
+    /// Whether the field sorts from the largest value down.
+    #[inline]
+    pub fn is_descending(&self) -> bool {
+        self.descending
+    }
+
+    /// Whether a modifier makes the field a time or a time bucket.
+    pub fn is_time(&self) -> bool {
+        matches!(self.kind, Some(Kind::Time | Kind::Bucket(_)))
+    }
+
+    /// Whether both fields give the same value for every record.
+    pub fn reads_as(&self, other: &Self) -> bool {
+        (&self.source, self.kind, self.numeric, self.lower)
+            == (&other.source, other.kind, other.numeric, other.lower)
+    }
+
+    /// The field as it was written, without its modifiers.
+    pub fn stem(&self) -> &str {
+        &self.spelling[..self.stem_len]
+    }
+
+    /// The type that the field has where its format gives it the type `own`.
+    pub(super) fn kind_given(&self, own: Kind) -> Kind {
+        match self.kind {
+            Some(kind) => kind,
+            None if self.numeric && own != Kind::Time => Kind::Number,
+            None if self.lower => Kind::Text,
+            None => own,
+        }
+    }
+
+    /// Returns whether `modifier` is one.
+    fn modify(&mut self, modifier: &str) -> Result<bool> {
+        match modifier {
+            "desc" => self.descending = true,
+            "lower" => self.lower = true,
+            "num" => self.read_as(Kind::Number)?,
+            "time" => self.read_as(Kind::Time)?,
+            other => match Unit::named(other) {
+                Some(unit) => self.read_as(Kind::Bucket(unit))?,
+                None => return Ok(false),
+            },
+        }
+        Ok(true)
+    }
+
+    fn read_as(&mut self, kind: Kind) -> Result<()> {
+        match (self.kind, kind) {
+            (None, _) | (Some(Kind::Time), Kind::Bucket(_)) => self.kind = Some(kind),
+            (Some(Kind::Bucket(_)), Kind::Time) => {}
+            (Some(earlier), _) if earlier == kind => {}
+            _ => return Err(self.refusal("it has two types")),
+        }
+        Ok(())
+    }
+
+    fn refusal(&self, reason: impl fmt::Display) -> Error {
+        let field = excerpt(self.spelling.as_bytes());
+        Error::usage(format!("invalid field '{field}': {reason}"))
+    }
+}
+
+impl FromStr for Field {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut stem = text.trim();
+        let mut field = Self {
+            source: Source::Line,
+            kind: None,
+            numeric: false,
+            lower: false,
+            descending: false,
+            spelling: stem.to_owned(),
+            stem_len: 0,
+        };
+        // What is not a modifier belongs to the name: `dc:title` is a fair JSON key.
+        while let Some((rest, modifier)) = stem.rsplit_once(':')
+            && field.modify(modifier)?
+        {
+            stem = rest;
+        }
+        field.stem_len = stem.len();
+        let (base, unknown) = stem.split_at(stem.find(':').unwrap_or(stem.len()));
+        field.source = match (base, Position::parse(base)) {
+            _ if stem.is_empty() => {
+                let hint = "a field is a number, a name, @line or @file";
+                return Err(field.refusal("it is empty").with_hint(hint));
+            }
+            ("@line", _) => Source::Line,
+            ("@file", _) => Source::File,
+            (_, Some(Ok(position))) => Source::Position(position),
+            (_, Some(Err(reason))) => return Err(field.refusal(reason)),
+            (_, None) => Source::Name(stem.to_owned()),
+        };
+        if !unknown.is_empty() && !matches!(field.source, Source::Name(_)) {
+            let error = field.refusal("unknown modifier");
+            return Err(error.with_hint(format!("the modifiers are {MODIFIERS}")));
+        }
+        Ok(field)
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.spelling)
+    }
+}
+
+impl Position {
+    pub fn only(index: usize) -> Self {
+        let first = index as isize + 1;
+        Self { first, last: first }
+    }
+
+    /// `None` for text that is not shaped like a number or a span, and so is a name.
+    fn parse(text: &str) -> Option<Result<Self, &'static str>> {
+        let dash = text.get(1..)?.find('-').map(|at| at + 1);
+        let (first, last) = match dash.map(|at| (&text[..at], &text[at + 1..])) {
+            Some((first, "")) => (first, "-1"),
+            Some(span) => span,
+            None => (text, text),
+        };
+        let is_integer = |text: &str| {
+            let digits = text.strip_prefix('-').unwrap_or(text);
+            !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        if !is_integer(first) || !is_integer(last) {
+            return None;
+        }
+        Some(match (first.parse::<i32>(), last.parse::<i32>()) {
+            (Ok(0), _) | (_, Ok(0)) => Err("fields count from 1, and @line is the whole record"),
+            (Ok(first), Ok(last)) if first > last && (first < 0) == (last < 0) => {
+                Err("the span runs backwards")
+            }
+            (Ok(first), Ok(last)) => Ok(Self {
+                first: first as isize,
+                last: last as isize,
+            }),
+            _ => Err("the number is too large"),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn source(text: &str) -> Source {
+        text.parse::<Field>().unwrap().source
+    }
+
+    #[test]
+    fn numbers_and_spans_are_told_from_names() {
+        let span = |first, last| Source::Position(Position { first, last });
+        assert_eq!(source("2:num:desc"), span(2, 2));
+        assert_eq!(source("-1"), span(-1, -1));
+        assert_eq!(source("6-"), span(6, -1));
+        assert_eq!(source("-3--2"), span(-3, -2));
+        for name in ["x-1", "2xx", "@timestamp", "dc:title", "é", "-", "time"] {
+            assert_eq!(source(&format!("{name}:day")), Source::Name(name.into()));
+        }
+    }
+
+    #[test]
+    fn nonsense_is_refused() {
+        for text in ["", ":num", "0", "3-2", "2:nmu", "a:num:day", "99999999999"] {
+            assert!(text.parse::<Field>().is_err(), "{text}");
+        }
+    }
+}

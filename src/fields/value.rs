@@ -1,0 +1,176 @@
+//! A field's value, as text and as part of an ordered key.
+//!
+//! One field can hold several types, as a JSON key does, so the encoding tells them apart. No value
+//! sorts first, then numbers, times, buckets and text. Text is the usual escaped string, of which
+//! no value is the empty one; the other types start with `01 00`, as no escaped string does.
+
+use super::number::{Digits, Number};
+use super::time::{Bucket, Time, Zone};
+use crate::key::{Decoder, Encoder};
+
+const NOT_TEXT: [u8; 2] = [1, 0];
+const NUMBER: u8 = 0;
+const TIME: u8 = 1;
+const BUCKET: u8 = 2;
+
+/// What a record holds in a field. Values compare as their keys do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Value<'a> {
+    /// The field is absent, empty or null.
+    None,
+    /// An exact decimal.
+    Number(Number<'a>),
+    /// An instant.
+    Time(Time),
+    /// A calendar period.
+    Bucket(Bucket),
+    /// At least one byte, not necessarily UTF-8.
+    Text(&'a [u8]),
+}
+
+/// Room for what [`Value::decode`] cannot borrow from a key.
+#[derive(Default)]
+pub struct DecodeBuffer {
+    digits: Vec<u8>,
+    text: Vec<u8>,
+}
+
+impl<'a> Value<'a> {
+    /// The ascending key of no value.
+    pub const NONE_KEY: &'static [u8] = &[0];
+
+    /// The same value, if it borrows nothing.
+    #[inline]
+    pub fn detached(self) -> Option<Value<'static>> {
+        Some(match self {
+            Self::None => Value::None,
+            Self::Number(Number::Small { mantissa, scale }) => {
+                Value::Number(Number::Small { mantissa, scale })
+            }
+            Self::Time(time) => Value::Time(time),
+            Self::Bucket(bucket) => Value::Bucket(bucket),
+            Self::Number(Number::Long(_)) | Self::Text(_) => return None,
+        })
+    }
+
+    /// Appends the value as text: nothing for no value, and a time as it is in `zone`.
+    #[inline]
+    pub fn write(self, zone: &Zone, out: &mut Vec<u8>) {
+        match self {
+            Self::None => {}
+            Self::Number(number) => number.write(out),
+            Self::Time(time) => time.write(zone, out),
+            Self::Bucket(bucket) => bucket.write(out),
+            Self::Text(text) => out.extend_from_slice(text),
+        }
+    }
+
+    /// Appends prefix-free bytes that sort as the value does, or the other way if `descending`.
+    #[inline(always)]
+    pub fn encode(self, descending: bool, to: &mut Encoder<'_>) {
+        match self {
+            Self::Text(text) if !descending => to.bytes(text),
+            _ if descending => to.reversed(|to| self.encode_any(to)),
+            _ => self.encode_any(to),
+        }
+    }
+
+    fn encode_any(self, to: &mut Encoder<'_>) {
+        let mut start = |kind| [NOT_TEXT[0], NOT_TEXT[1], kind].map(|byte| to.byte(byte));
+        match self {
+            Self::None => to.byte(0),
+            Self::Text(text) => to.bytes(text),
+            Self::Number(number) => {
+                start(NUMBER);
+                number.encode(to);
+            }
+            Self::Time(time) => {
+                start(TIME);
+                to.signed(time.nanoseconds());
+            }
+            Self::Bucket(bucket) => {
+                start(BUCKET);
+                to.signed(bucket.code().into());
+            }
+        }
+    }
+
+    /// Reads what [`encode`](Self::encode) wrote.
+    #[inline]
+    pub fn decode<'k: 'a>(
+        descending: bool,
+        from: &mut Decoder<'k>,
+        buffer: &'a mut DecodeBuffer,
+    ) -> Self {
+        let marker = NOT_TEXT.map(|byte| if descending { !byte } else { byte });
+        let is_text = !from.remaining().starts_with(&marker);
+        let read = move |from: &mut Decoder<'k>| match (is_text, buffer) {
+            (true, _) => Self::text(from.bytes()),
+            (false, buffer) => Self::decode_typed(from, buffer),
+        };
+        if descending {
+            from.reversed(read)
+        } else {
+            read(from)
+        }
+    }
+
+    fn decode_typed(from: &mut Decoder<'_>, buffer: &'a mut DecodeBuffer) -> Self {
+        let [_, _, kind] = [(); 3].map(|()| from.byte());
+        match kind {
+            TIME => Time::from_nanoseconds(from.signed()).map_or(Self::None, Self::Time),
+            BUCKET => Self::Bucket(Bucket::from_code(from.signed() as i64)),
+            _ => {
+                let (negative, exponent) = from.decimal(&mut buffer.digits);
+                let digits = Digits {
+                    negative,
+                    integer: &buffer.digits,
+                    fraction: &[],
+                    exponent,
+                };
+                Self::Number(digits.small().unwrap_or_else(|| {
+                    buffer.text.clear();
+                    digits.write(&mut buffer.text);
+                    Number::Long(&buffer.text)
+                }))
+            }
+        }
+    }
+
+    /// `text`, or no value if it is empty.
+    #[inline]
+    pub fn text(text: &'a [u8]) -> Self {
+        match text {
+            [] => Self::None,
+            _ => Self::Text(text),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_of_mixed_types_keep_their_order_and_decode() {
+        let number = |text: &'static str| Value::Number(Number::parse(text.as_bytes()).unwrap());
+        let time = |n| Value::Time(Time::from_nanoseconds(n).unwrap());
+        let mut rising = vec![Value::None];
+        rising.extend(["-1e40", "-0.5", "0", "1e-99", "10", "1e40"].map(number));
+        rising.extend([time(-1), time(1 << 62), Value::Bucket(Bucket::from_code(8))]);
+        rising.extend([&b"\0"[..], b"\x01", b"\x01\0", b"a", b"\xfe\xff"].map(Value::Text));
+        assert!(rising.is_sorted());
+        for descending in [false, true] {
+            let keys = rising.iter().map(|value| {
+                let mut key = Vec::new();
+                Encoder::fill(&mut key, |to| value.encode(descending, to));
+                let (mut scratch, mut buffer) = (key.clone(), DecodeBuffer::default());
+                let mut from = Decoder::new(&key, &mut scratch);
+                assert_eq!(Value::decode(descending, &mut from, &mut buffer), *value);
+                assert!(from.remaining().is_empty());
+                key
+            });
+            assert!(keys.is_sorted_by(|a, b| (a < b) != descending));
+        }
+    }
+}
