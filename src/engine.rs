@@ -173,11 +173,18 @@ impl Engine {
         }
     }
 
+    /// The first of the folders that runs go to.
+    pub fn spill_folder(&self) -> PathBuf {
+        self.spill_dirs.first().cloned().unwrap_or_else(|| {
+            let named = std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty());
+            named.unwrap_or_else(|| "/var/tmp".into()).into()
+        })
+    }
+
     fn spill_files(&self) -> SpillFiles {
         let mut folders = self.spill_dirs.clone();
         if folders.is_empty() {
-            let named = std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty());
-            folders.push(named.unwrap_or_else(|| "/var/tmp".into()).into());
+            folders.push(self.spill_folder());
         }
         SpillFiles::new(self.storage.clone(), folders)
     }

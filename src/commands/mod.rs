@@ -1,7 +1,11 @@
 //! The verbs. Each turns its options into a job, using only the library's public API.
 
+mod cat;
 mod count;
+mod field_args;
+mod printer;
 mod sort;
+mod split;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -29,6 +33,8 @@ struct Program {
 enum Verb {
     Sort(sort::Sort),
     Count(count::Count),
+    Split(split::Split),
+    Cat(cat::Cat),
     /// Print a shell's completion script
     Completions {
         shell: clap_complete::Shell,
@@ -43,6 +49,8 @@ pub fn run() -> ExitCode {
     match Program::parse().verb {
         Verb::Sort(sort) => exit_code(sort.run()),
         Verb::Count(count) => exit_code(count.run()),
+        Verb::Split(split) => exit_code(split.run()),
+        Verb::Cat(cat) => exit_code(cat.run()),
         Verb::Completions { shell } => exit_code(print(|text| {
             clap_complete::generate(shell, &mut Program::command(), "kway", text);
             Ok(())

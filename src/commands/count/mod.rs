@@ -1,26 +1,163 @@
-//! `kway count`.
+//! `kway count`: group, count and aggregate.
+
+mod aggregates;
+mod entry;
+mod group;
+mod jobs;
+mod ranking;
+mod results;
+mod sum;
+mod table;
 
 use clap::Args;
 use kway::cli::JobArgs;
-use kway::{Job, Result, Stats};
+use kway::fields::Field;
+use kway::{Error, Result, Stats, excerpt};
 
-/// Group, count and aggregate
+use self::aggregates::Aggregates;
+use self::ranking::Ranking;
+use self::results::Results;
+use self::table::Table;
+use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
+use super::printer::{Printer, Style, labels};
+
+const EXAMPLES: &str = "\
+Group, count and aggregate
+
+Examples:
+  kway count --by path --where 'status>=500' --top 10 access.log*   the top failing URLs
+  kway count --by time:day --distinct ip access.log*                visitors per day
+  kway count --by route --p99 ms --order-by p99_ms api.jsonl        the slowest routes
+  kway count -t '\\t' --by 1 --sum 3 events.tsv                      a sum for each user
+  kway count --words books/                                         word count
+
+A row is the keys, the count, then the aggregates in the order asked. All are exact.";
+
 #[derive(Args)]
+#[command(about = EXAMPLES.lines().next(), long_about = EXAMPLES, after_long_help = FIELDS_HELP)]
 pub struct Count {
+    /// Group by these fields [default: one total row]
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', allow_hyphen_values = true, value_parser = parsed::<Field>)]
+    by: Vec<Field>,
+
     /// Count words, split at space, tab, CR, LF and FF
-    #[arg(long, required = true)]
+    #[arg(long, conflicts_with = "by")]
     words: bool,
 
+    /// Only the N largest counts, ties in key order
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+
+    /// Rank by this column, such as sum_bytes, from the largest
+    #[arg(long, value_name = "COLUMN")]
+    order_by: Option<String>,
+
+    /// Write JSON Lines
+    #[arg(long)]
+    json: bool,
+
     #[command(flatten)]
-    job: JobArgs,
+    aggregates: Aggregates,
+
+    #[command(flatten)]
+    field_args: FieldArgs,
+
+    #[command(flatten)]
+    args: JobArgs,
 }
 
 impl Count {
     pub fn run(self) -> Result<Stats> {
-        self.job.run(
-            Job::map(|line, out| line.words().try_for_each(|word| out.emit(word, 1u64)))
-                .combine(|total, more| *total += more)
-                .each(|word, count, out| out.write((word, count))),
-        )
+        if self.words && !self.aggregates.0.is_empty() {
+            return Err(Error::usage("--words takes no aggregates").with_hint("group --by a field"));
+        }
+        let mut fields = self.by.clone();
+        let streams = self.aggregates.streams(&mut fields)?;
+        let totals = self.total_labels();
+        let keys = if self.words {
+            vec!["word".into()]
+        } else {
+            labels(&self.by, &totals)
+        };
+        let (ranked_by, columns) = (self.ranked_by(&totals)?, [&keys[..], &totals].concat());
+        let style = Style::choose(self.json, &self.args);
+        let table = (style == Style::Terminal).then(|| {
+            let width = terminal_size::terminal_size().map_or(80, |size| size.0.0.into());
+            Table::new(
+                &columns,
+                keys.len(),
+                keys.len() + ranked_by.unwrap_or(0),
+                width,
+            )
+        });
+        let mut reading = self
+            .field_args
+            .reading(&self.args, fields, Writes::Values)?;
+        let selection = &reading.selection.clone();
+        let needs_reader = !(self.words && reading.takes_every_line);
+        if needs_reader {
+            reading.input = reading.input.format(selection.clone());
+        }
+        reading.supervise(|engine| {
+            let waits = ranked_by.is_some() || table.is_some();
+            let results = &Results {
+                keys: self.by.clone(),
+                streams,
+                printer: Printer::new(style, &columns, &selection.options().zone),
+                ranked_by,
+                ranking: waits.then(|| Ranking::new(self.top.unwrap_or(usize::MAX), &engine)),
+                has_rows: false.into(),
+            };
+            let job = match self.words {
+                true => jobs::words(
+                    needs_reader.then_some(selection),
+                    results,
+                    !waits && !self.json,
+                ),
+                false => jobs::groups(selection, results),
+            };
+            let job = job.then(|out| results.finish(keys.is_empty(), table, out));
+            reading.run_on(job, &engine.reserve(usize::from(waits) * Ranking::MEMORY))
+        })
+    }
+
+    /// `count`, then such as `sum_bytes`.
+    fn total_labels(&self) -> Vec<String> {
+        let mut totals = vec!["count".to_owned()];
+        for aggregate in &self.aggregates.0 {
+            let name = |field: &str| format!("{}_{field}", aggregate.name);
+            let plain = name(aggregate.field.stem());
+            let numbered = (2..).map(|n| format!("{plain}_{n}"));
+            let mut choices = [plain.clone(), name(&aggregate.field.to_string())]
+                .into_iter()
+                .chain(numbered);
+            totals.extend(choices.find(|label| !totals.contains(label)));
+        }
+        totals
+    }
+
+    /// The index among `totals` of the column that orders the rows, unless their keys do.
+    fn ranked_by(&self, totals: &[String]) -> Result<Option<usize>> {
+        let Some(label) = &self.order_by else {
+            return Ok(self.top.map(|_| 0));
+        };
+        let spelled = |it: &aggregates::Aggregate| *label == format!("{}_{}", it.name, it.field);
+        let found = (self
+            .aggregates
+            .0
+            .iter()
+            .position(spelled)
+            .map(|index| index + 1))
+        .or_else(|| totals.iter().position(|it| it.eq_ignore_ascii_case(label)));
+        found.map(Some).ok_or_else(|| {
+            let (label, known) = (
+                excerpt(label.as_bytes()),
+                excerpt(totals.join(", ").as_bytes()),
+            );
+            Error::usage(format!(
+                "cannot order by '{label}': the columns are {known}"
+            ))
+            .with_hint("ask for the aggregate too, as in --sum bytes --order-by sum_bytes")
+        })
     }
 }

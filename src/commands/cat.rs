@@ -1,0 +1,91 @@
+//! `kway cat`: decode, filter and pick fields.
+
+use clap::Args;
+use kway::cli::JobArgs;
+use kway::fields::Field;
+use kway::{Job, Result, Stats};
+
+use super::field_args::{FIELDS_HELP, FieldArgs, Writes, account, parsed};
+use super::printer::{Printer, Style, labels};
+
+const EXAMPLES: &str = "\
+Decode, filter and pick fields; read output folders back
+
+Examples:
+  kway cat out/ old/*.gz                                  a job's output, then compressed files
+  kway cat --where 'status>=500' access.log*              the failing requests
+  kway cat --fields time,ip,url --json access.log         a web log as JSON Lines
+  kway cat --where 'level=ERROR' --limit 3 app.log        three errors, with their stack traces
+  kway cat logs.gz -o logs.zst                            recompress";
+
+#[derive(Args)]
+#[command(about = EXAMPLES.lines().next(), long_about = EXAMPLES, after_long_help = FIELDS_HELP)]
+pub struct Cat {
+    /// Print these fields between tabs, in place of the record
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', allow_hyphen_values = true, value_parser = parsed::<Field>)]
+    fields: Vec<Field>,
+
+    /// Print the fields as JSON Lines
+    #[arg(long, requires = "fields")]
+    json: bool,
+
+    /// Stop after N records
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
+
+    #[command(flatten)]
+    field_args: FieldArgs,
+
+    #[command(flatten)]
+    args: JobArgs,
+}
+
+impl Cat {
+    pub fn run(self) -> Result<Stats> {
+        let writes = if self.fields.is_empty() {
+            Writes::Records
+        } else {
+            Writes::Values
+        };
+        let mut reading = self
+            .field_args
+            .reading(&self.args, self.fields.clone(), writes)?;
+        if reading.takes_every_line && self.limit.is_none() {
+            let copy = Job::map_chunks(|| |chunk, out| out.main().write_records(chunk.bytes()));
+            return reading.run(copy.map_only());
+        }
+        let selection = &reading.selection.clone();
+        reading.input = reading.input.format(selection.clone());
+        let style = Style::choose(self.json, &self.args);
+        let printer = &Printer::new(style, &labels(&self.fields, &[]), &selection.options().zone);
+        let field_count = self.fields.len();
+        let job = Job::map_chunks(|| {
+            let (mut reader, mut printer) = (selection.reader(), printer.clone());
+            let mut wanted = self.limit.unwrap_or(u64::MAX);
+            move |chunk, out| {
+                let tally = reader.read_at_most(wanted, chunk, |row| {
+                    if writes == Writes::Records {
+                        return out.write(row.record().raw());
+                    }
+                    printer.start();
+                    (0..field_count).for_each(|index| printer.push(row.get(index)));
+                    out.write(printer.finish())
+                })?;
+                wanted -= tally.used;
+                if wanted == 0 {
+                    out.stop_input();
+                }
+                account(tally, out)
+            }
+        });
+        reading.supervise(|engine| {
+            // One thread reads no further than it must, so a fault past the limit fails nothing.
+            let engine = if self.limit.is_some() {
+                engine.threads(1)
+            } else {
+                engine
+            };
+            reading.run_on(job.map_only(), &engine)
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! The jobs behind a count: of words, of groups, and of groups with aggregates.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use kway::fields::{Field, Selection};
+use kway::key::{TEXT_HASH_START, text_hash};
+use kway::{Job, Mapped, hash_partition};
+
+use super::aggregates::Function;
+use super::entry::{Key, Shape, Spread, State, Total};
+use super::group::KeyReader;
+use super::results::{Name, Results};
+use crate::commands::field_args::account;
+
+thread_local! {
+    static KEYS: RefCell<(KeyReader, Vec<u8>)> = RefCell::default();
+}
+
+/// With no `selection`, the words of every line. `is_plain` if rows need no more than a tab.
+pub fn words<'j>(
+    selection: Option<&'j Arc<Selection>>,
+    results: &'j Results,
+    is_plain: bool,
+) -> Job<'j> {
+    let words = match selection {
+        None => Job::map(|line, out| line.words().try_for_each(|word| out.emit(word, 1u64))),
+        Some(selection) => Job::map_chunks(|| {
+            let mut reader = selection.reader();
+            move |chunk, out| {
+                let tally = reader.read(chunk, |row| {
+                    row.record()
+                        .words()
+                        .try_for_each(|word| out.emit(word, 1u64))
+                })?;
+                account(tally, out)
+            }
+        }),
+    };
+    words
+        .combine(u64::merge)
+        .each(move |word, count, out| match is_plain {
+            true => out.write((word, count)),
+            false => results.write_count(Name::Word(word), count, out),
+        })
+}
+
+pub fn groups<'j>(selection: &'j Arc<Selection>, results: &'j Results) -> Job<'j> {
+    let columns = &results.streams.columns;
+    let needs = |functions: [_; 2]| columns.iter().any(|it| functions.contains(&it.function));
+    if columns.is_empty() {
+        entries::<u64>(selection, results)
+            .each(|key, count, out| results.write_count(Name::Key(key), count, out))
+    } else if needs([Function::Min, Function::Max]) {
+        aggregated::<Spread>(selection, results)
+    } else if needs([Function::Sum, Function::Mean]) {
+        aggregated::<Total>(selection, results)
+    } else {
+        aggregated::<u64>(selection, results)
+    }
+}
+
+fn aggregated<'j, S: State>(selection: &'j Arc<Selection>, results: &'j Results) -> Job<'j> {
+    let keys = results.keys.clone();
+    entries::<S>(selection, results).reduce_prefixed(
+        move |key| group_len(&keys, key),
+        |key, entries, out| results.write_group(key, entries, out),
+    )
+}
+
+fn entries<'j, S: State>(
+    selection: &'j Arc<Selection>,
+    results: &'j Results,
+) -> Mapped<'j, Vec<u8>, S> {
+    let (key_count, streams) = (results.keys.len(), &results.streams.streams[..]);
+    let mapped = Job::map_chunks(move || {
+        let mut reader = selection.reader();
+        move |chunk, out| {
+            let tally = reader.read(chunk, |row| {
+                let mut emit = |rest, integer| {
+                    out.emit(
+                        Key {
+                            row,
+                            key_count,
+                            rest,
+                        },
+                        S::of(integer),
+                    )
+                };
+                if streams.is_empty() {
+                    return emit(None, 0);
+                }
+                for (number, &stream) in streams.iter().enumerate() {
+                    let (shape, integer) = match Shape::of(row.get(stream.field)) {
+                        (Shape::NO_VALUE, _) if number > 0 => continue,
+                        (shape, _) if stream.lists_values => (shape, 0),
+                        summary => summary,
+                    };
+                    let is_usual = number == 0 && shape == Shape::INTEGER && !stream.lists_values;
+                    emit((!is_usual).then_some((number, stream, shape)), integer)?;
+                }
+                Ok(())
+            })?;
+            account(tally, out)
+        }
+    });
+    let (keys, zone) = (results.keys.clone(), selection.options().zone.clone());
+    // Hadoop would hash the key's text, which here is its fields between tabs.
+    mapped
+        .combine(S::merge)
+        .partition_by(move |key, partitions| {
+            KEYS.with_borrow_mut(|(reader, text)| {
+                text.clear();
+                reader.read(&keys, key, |value| {
+                    value.write(&zone, text);
+                    text.push(b'\t');
+                });
+                text.pop();
+                hash_partition(text_hash(TEXT_HASH_START, text), partitions)
+            })
+        })
+}
+
+/// How much of an entry's key names its group.
+#[inline]
+fn group_len(fields: &[Field], key: &[u8]) -> usize {
+    match fields {
+        // One text is the usual key, and ends at its first zero.
+        [field] if !field.is_descending() && key[0] != 1 => {
+            memchr::memchr(0, key).map_or(0, |at| at + 1)
+        }
+        _ => KEYS.with_borrow_mut(|(reader, _)| reader.read(fields, key, |_| ())),
+    }
+}

@@ -1,0 +1,186 @@
+//! Rows on a terminal: aligned columns under a header, with a bar for each row's size.
+//!
+//! The first rows are held back to settle the widths and the bars' scale. Any after them stream
+//! through, so a table of any length takes bounded memory.
+
+use kway::Result;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+/// The most bytes of rows that are held back.
+const HELD: usize = 1 << 20;
+const GAP: usize = 2;
+const LONGEST_BAR: usize = 40;
+const SHORTEST_BAR: usize = 8;
+/// A key is not cut to less than this, however narrow the terminal.
+const NARROWEST_KEY: usize = 12;
+const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+
+/// Takes rows of printable cells between tabs.
+pub struct Table {
+    labels: Vec<String>,
+    key_count: usize,
+    bar_column: usize,
+    terminal_width: usize,
+    held: String,
+    shape: Option<Shape>,
+}
+
+struct Shape {
+    widths: Vec<usize>,
+    bar_width: usize,
+    /// The value that fills the bar.
+    largest: f64,
+}
+
+impl Table {
+    pub fn new(
+        labels: &[String],
+        key_count: usize,
+        bar_column: usize,
+        terminal_width: usize,
+    ) -> Self {
+        Self {
+            labels: labels
+                .iter()
+                .map(|it| kway::printable(it.as_bytes()))
+                .collect(),
+            key_count,
+            bar_column,
+            terminal_width,
+            held: String::new(),
+            shape: None,
+        }
+    }
+
+    /// Returns whether it is time to [`flush`](Self::flush).
+    pub fn push(&mut self, row: &[u8]) -> bool {
+        self.held.extend([&*String::from_utf8_lossy(row), "\n"]);
+        self.held.len() >= HELD
+    }
+
+    /// Gives `write` a line for each row that is held, after the header if it is still due.
+    pub fn flush(&mut self, mut write: impl FnMut(String) -> Result<()>) -> Result<()> {
+        let rows = std::mem::take(&mut self.held);
+        let is_first = self.shape.is_none();
+        let shape = self.shape.take().unwrap_or_else(|| self.measure(&rows));
+        if is_first {
+            write(self.draw(&shape, &self.labels.join("\t"), 0.0))?;
+        }
+        for row in rows.lines() {
+            write(self.draw(&shape, row, self.size(row)))?;
+        }
+        self.shape = Some(shape);
+        Ok(())
+    }
+
+    fn measure(&self, rows: &str) -> Shape {
+        let mut widths: Vec<_> = self.labels.iter().map(|label| label.width()).collect();
+        for row in rows.lines() {
+            for (width, cell) in widths.iter_mut().zip(row.split('\t')) {
+                *width = cell.width().max(*width);
+            }
+        }
+        let largest = rows.lines().map(|row| self.size(row)).fold(0.0, f64::max);
+        let has_bars = self.key_count > 0 && largest > 0.0;
+        // Only keys are cut to fit, the widest first: a number is of no use in part.
+        let used = |widths: &[usize]| widths.iter().map(|width| width + GAP).sum::<usize>();
+        let least_bar = usize::from(has_bars) * SHORTEST_BAR;
+        let room = (self.terminal_width + GAP * usize::from(!has_bars)).saturating_sub(least_bar);
+        widths[..self.key_count]
+            .iter_mut()
+            .for_each(|width| *width = self.terminal_width.min(*width));
+        while used(&widths) > room
+            && let Some(widest) = widths[..self.key_count].iter_mut().max()
+            && *widest > NARROWEST_KEY
+        {
+            *widest -= 1;
+        }
+        let spare = self.terminal_width.saturating_sub(used(&widths));
+        Shape {
+            widths,
+            bar_width: usize::from(has_bars) * spare.min(LONGEST_BAR),
+            largest,
+        }
+    }
+
+    fn size(&self, row: &str) -> f64 {
+        let cell = row.split('\t').nth(self.bar_column);
+        cell.and_then(|cell| cell.parse().ok()).unwrap_or(0.0)
+    }
+
+    fn draw(&self, shape: &Shape, row: &str, size: f64) -> String {
+        let mut out = String::new();
+        for (column, (cell, &width)) in row.split('\t').zip(&shape.widths).enumerate() {
+            let is_key = column < self.key_count;
+            // Past the rows that were measured, a key may be as long as the widest that was cut.
+            let cell = if is_key {
+                cut(cell, width.max(NARROWEST_KEY))
+            } else {
+                cell.to_owned()
+            };
+            let padding = " ".repeat(width.saturating_sub(cell.width()));
+            out.extend(if is_key {
+                [&*cell, &padding]
+            } else {
+                [&*padding, &cell]
+            });
+            out.push_str(&" ".repeat(GAP));
+        }
+        if size > 0.0 && shape.bar_width > 0 {
+            let share = (size / shape.largest).min(1.0);
+            let eighths = ((share * 8.0 * shape.bar_width as f64).round() as usize).max(1);
+            out.extend([&"█".repeat(eighths / 8), EIGHTHS[eighths % 8]]);
+        }
+        out.trim_end_matches(' ').to_owned()
+    }
+}
+
+/// `text` in at most `width` columns. Its middle goes, as paths and URLs differ at either end.
+fn cut(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.to_owned();
+    }
+    let fitting = |characters: &mut dyn Iterator<Item = char>, mut room: usize| -> usize {
+        let len_if_it_fits = |character: char| {
+            room = room.checked_sub(character.width().unwrap_or(0))?;
+            Some(character.len_utf8())
+        };
+        characters.map_while(len_if_it_fits).sum()
+    };
+    let front = &text[..fitting(&mut text.chars(), width / 2)];
+    let back = fitting(
+        &mut text.chars().rev(),
+        width.saturating_sub(front.width() + 1),
+    );
+    format!("{front}…{}", &text[text.len() - back..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn drawn(width: usize) -> String {
+        let mut table = Table::new(&["path".into(), "count".into()], 1, 1, width);
+        table.push("/三国演义/第一回/宴桃园\t16".as_bytes());
+        table.push(b"/a\t3");
+        let mut out = String::new();
+        let write = |line| {
+            out.extend([line, "\n".into()]);
+            Ok(())
+        };
+        table.flush(write).unwrap();
+        out
+    }
+
+    #[test]
+    fn wide_characters_line_up_and_keys_are_cut_to_fit() {
+        let wide = "path                     count\n\
+                    /三国演义/第一回/宴桃园     16  ████████████████\n\
+                    /a                           3  ███\n";
+        assert_eq!(drawn(48), wide);
+        let narrow = "path           count\n\
+                      /三国…/宴桃园     16  ████████\n\
+                      /a                 3  █▌\n";
+        assert_eq!(drawn(30), narrow);
+    }
+}

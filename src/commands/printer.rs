@@ -1,0 +1,161 @@
+//! Prints values as a row: separated by tabs, or as a JSON object.
+
+use std::io::Write;
+
+use kway::cli::JobArgs;
+use kway::fields::{Field, Value, Zone};
+use kway::printable;
+
+/// How rows are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// A tab, CR or LF inside a value is escaped, so that a row stays one line of its columns.
+    Tabs,
+    /// So is anything else that could drive a terminal.
+    Terminal,
+    Json,
+}
+
+impl Style {
+    pub fn choose(json: bool, args: &JobArgs) -> Self {
+        match json {
+            true => Self::Json,
+            false if args.output.is_terminal() && args.output.codec.is_none() => Self::Terminal,
+            false => Self::Tabs,
+        }
+    }
+}
+
+/// Builds one row at a time.
+#[derive(Clone)]
+pub struct Printer {
+    style: Style,
+    /// What stands before each column.
+    leads: Vec<Vec<u8>>,
+    zone: Zone,
+    line: Vec<u8>,
+    column: usize,
+}
+
+impl Printer {
+    pub fn new(style: Style, labels: &[String], zone: &Zone) -> Self {
+        let lead = |(column, label): (usize, &String)| match style {
+            Style::Json => {
+                let mut lead = vec![if column == 0 { b'{' } else { b',' }];
+                push_json_string(label.as_bytes(), &mut lead);
+                [lead, vec![b':']].concat()
+            }
+            _ => vec![b'\t'; column.min(1)],
+        };
+        Self {
+            style,
+            leads: labels.iter().enumerate().map(lead).collect(),
+            zone: zone.clone(),
+            line: Vec::new(),
+            column: 0,
+        }
+    }
+
+    #[inline]
+    pub fn start(&mut self) {
+        self.line.clear();
+        self.column = 0;
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, value: Value<'_>) {
+        let line = &mut self.line;
+        if self.style == Style::Json {
+            line.extend_from_slice(&self.leads[self.column]);
+        } else if self.column > 0 {
+            line.push(b'\t');
+        }
+        self.column += 1;
+        match (value, self.style) {
+            (Value::Text(text), Style::Tabs) => push_on_one_line(text, line),
+            (Value::Number(number), _) => number.write(line),
+            _ => self.push_other(value),
+        }
+    }
+
+    /// The row, without a terminator.
+    #[inline]
+    pub fn finish(&mut self) -> &[u8] {
+        if self.style == Style::Json {
+            self.line.push(b'}');
+        }
+        &self.line
+    }
+
+    fn push_other(&mut self, value: Value<'_>) {
+        let line = &mut self.line;
+        match (value, self.style) {
+            (Value::Text(text), Style::Json) => push_json_string(text, line),
+            (Value::Text(text), _) => line.extend_from_slice(printable(text).as_bytes()),
+            (Value::None, Style::Json) => line.extend_from_slice(b"null"),
+            (_, Style::Json) => {
+                line.push(b'"');
+                value.write(&self.zone, line);
+                line.push(b'"');
+            }
+            _ => value.write(&self.zone, line),
+        }
+    }
+}
+
+/// A name for each field's column: the field without its modifiers, unless it then looks like
+/// another. None is among `taken`, and no two are the same.
+pub fn labels(fields: &[Field], taken: &[String]) -> Vec<String> {
+    let mut labels: Vec<String> = Vec::new();
+    for field in fields {
+        let namesakes = fields.iter().filter(|other| other.stem() == field.stem());
+        let plain = match namesakes.count() {
+            1 => field.stem().to_owned(),
+            _ => field.to_string(),
+        };
+        let numbered = (2..).map(|n| format!("{plain}_{n}"));
+        let mut choices = [plain.clone()].into_iter().chain(numbered);
+        labels.extend(choices.find(|it| !taken.contains(it) && !labels.contains(it)));
+    }
+    labels
+}
+
+/// The least byte of `text`. With no early exit, this compiles to vector code.
+#[inline]
+fn least(text: &[u8]) -> u8 {
+    text.iter().fold(u8::MAX, |least, &byte| least.min(byte))
+}
+
+#[inline]
+fn push_on_one_line(text: &[u8], out: &mut Vec<u8>) {
+    if least(text) > b'\r' {
+        return out.extend_from_slice(text);
+    }
+    for &byte in text {
+        match byte {
+            b'\t' | b'\r' | b'\n' => out.extend(byte.escape_ascii()),
+            _ => out.push(byte),
+        }
+    }
+}
+
+/// Bytes that are not UTF-8 become U+FFFD.
+fn push_json_string(text: &[u8], out: &mut Vec<u8>) {
+    let is_odd = |byte: u8| !(b' '..0x7f).contains(&byte) | (byte == b'"') | (byte == b'\\');
+    out.push(b'"');
+    if text.iter().fold(false, |any, &byte| any | is_odd(byte)) {
+        for character in String::from_utf8_lossy(text).chars() {
+            match character {
+                '"' | '\\' | '\t' | '\r' | '\n' => out.extend((character as u8).escape_ascii()),
+                _ if character.is_control() => {
+                    // Writing to a vector cannot fail.
+                    let _ = write!(out, "\\u{:04x}", u32::from(character));
+                }
+                _ => out.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes()),
+            }
+        }
+    } else {
+        out.extend_from_slice(text);
+    }
+    out.push(b'"');
+}
