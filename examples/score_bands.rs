@@ -1,0 +1,32 @@
+//! Sorts lines of `name score` into three part files: below 60, 60 to 80, and above 80.
+//!
+//! A line with no score is skipped, and `--stats` shows how many were.
+//!
+//! ```sh
+//! cargo run --release --example score_bands -- datasets/scores.txt -O bands --stats
+//! ```
+
+use std::process::ExitCode;
+
+use kway::{Error, Job, Result, excerpt};
+
+fn parse_score(word: &[u8]) -> Result<i32> {
+    let score = str::from_utf8(word).ok().and_then(|text| text.parse().ok());
+    score.ok_or_else(|| Error::task(format!("'{}' is not a whole score", excerpt(word))))
+}
+
+fn main() -> ExitCode {
+    kway::cli::run(
+        Job::map(|line, out| match line.words().nth(1) {
+            Some(score) => out.emit(parse_score(score)?, line.text()),
+            None => out.count("lines with no score", 1),
+        })
+        .partition_by(|score, _partitions| match score {
+            ..60 => 0,
+            60..=80 => 1,
+            81.. => 2,
+        })
+        .each(|_score, line, out| out.write(line))
+        .partitions(3),
+    )
+}

@@ -1,0 +1,124 @@
+//! Compressed files through whole jobs. The formats themselves are tested in `src/codec`.
+
+use std::fs;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use kway::codec::Codec;
+use kway::{Destination, Engine, ErrorKind, Input, Job, Result, Stats};
+
+use crate::harness::Scratch;
+
+/// Each codec, and the command that reads it if there is one.
+const CODECS: [(Codec, Option<&str>); 10] = [
+    (Codec::ZSTD, Some("zstd")),
+    (Codec::LZ4, Some("lz4")),
+    (Codec::GZIP, Some("gzip")),
+    (Codec::BZIP2, Some("bzip2")),
+    (Codec::XZ, Some("xz")),
+    (Codec::LZO, Some("lzop")),
+    (Codec::DEFLATE, None),
+    (Codec::HADOOP_LZ4, None),
+    (Codec::HADOOP_SNAPPY, None),
+    (Codec::HADOOP_LZO, None),
+];
+
+/// Copies lines in the least memory that a job can have.
+fn copy(input: &Input, to: &Path, codec: Codec) -> Result<Stats> {
+    let engine = Engine::new().memory(32 << 20).threads(4);
+    let job = Job::map(|line, out| out.write(line)).map_only();
+    job.run(input, &Destination::file(to).codec(codec), &engine)
+}
+
+#[test]
+fn files_of_many_pieces_or_none_read_back() {
+    let scratch = Scratch::new();
+    scratch.run("seq 400000 > long; : > empty");
+    for (codec, tool) in CODECS {
+        for name in ["long", "empty"] {
+            let packed = format!("{name}{}", codec.suffix());
+            let path = scratch.path(&packed);
+            copy(&Input::new([scratch.path(name)]), &path, codec).unwrap();
+            copy(&Input::new([path]), &scratch.path("back"), Codec::NONE).unwrap();
+            assert!(scratch.read("back") == scratch.read(name), "{packed}");
+            if let Some(tool) = tool {
+                scratch.run(&format!("{tool} -dc {packed} | cmp - {name}"));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_codec_comes_from_the_suffix_or_the_option() {
+    let scratch = Scratch::new();
+    scratch.write("in", "a\n");
+    let read = scratch.run(
+        "word_count in -o out.GZ; gzip -dc < out.GZ
+         word_count in --codec zstd:19 | zstd -dc
+         word_count in --codec xz --partitions 2 -O out; xz -dc out/part-r-0000{0,1}.xz",
+    );
+    assert_eq!(read, "a\t1\n".repeat(3));
+    scratch.refuses("word_count in --codec zstd -o x.gz", &["zstd", ".gz"]);
+    scratch.refuses("word_count in --codec zip", &["'zip'", "hadoop-snappy"]);
+    scratch.refuses("word_count in --codec gzip:10", &["'10'", "0 to 9"]);
+}
+
+#[test]
+fn every_member_is_read_with_no_suffix_and_from_a_pipe() {
+    let scratch = Scratch::new();
+    for tool in CODECS.into_iter().filter_map(|(_, tool)| tool) {
+        // The first member is the smallest, and a line spans the others.
+        let counts = scratch.run(&format!(
+            "for text in '' 'a\\nb' 'c\\n'; do printf \"$text\" | {tool} -c; done > in
+             cat in | word_count in -"
+        ));
+        assert_eq!(counts, "a\t2\nbc\t2\n", "{tool}");
+    }
+}
+
+#[test]
+fn a_cut_file_fails_by_name_and_leaves_the_old_output() {
+    let scratch = Scratch::new();
+    scratch.run("seq 20000 > in; echo old > out");
+    for (codec, _) in CODECS {
+        let name = format!("cut{}", codec.suffix());
+        let path = scratch.path(&name);
+        copy(&Input::new([scratch.path("in")]), &path, codec).unwrap();
+        let whole = scratch.read(&name);
+        for len in [1, whole.len() / 2, whole.len() - 1] {
+            fs::write(&path, &whole[..len]).unwrap();
+            scratch.refuses(
+                &format!("word_count in {name} -o out"),
+                &[&name, "cut short"],
+            );
+        }
+    }
+    assert_eq!(scratch.read("out"), b"old\n");
+}
+
+#[test]
+fn salvage_takes_what_a_cut_file_has_and_goes_on() {
+    let scratch = Scratch::new();
+    scratch.run("mkdir in; { seq 3 | gzip; printf '\\37\\213\\10'; } > in/1.gz; echo 4 > in/2");
+    let (input, out) = (Input::new([scratch.path("in")]), scratch.path("out"));
+    let refusal = copy(&input, &out, Codec::NONE).unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Damaged);
+
+    let reports = Arc::new(Mutex::new(Vec::new()));
+    let sink = Arc::clone(&reports);
+    let input = input.salvage(move |error| sink.lock().unwrap().push(error.to_string()));
+    copy(&input, &out, Codec::NONE).unwrap();
+    assert_eq!(scratch.read("out"), b"1\n2\n3\n4\n");
+    assert_eq!(*reports.lock().unwrap(), [refusal.to_string()]);
+}
+
+#[test]
+fn a_window_past_the_memory_is_refused_with_its_size() {
+    let scratch = Scratch::new();
+    scratch.run("echo a | zstd --long=27 > big.zst; echo a | xz -9 -T1 > big.xz");
+    for name in ["big.zst", "big.xz"] {
+        scratch.refuses(&format!("word_count -S 32M {name}"), &[name, "--memory"]);
+        scratch.refuses(&format!("word_count -S 32M < {name}"), &["MiB", "--memory"]);
+        assert_eq!(scratch.run(&format!("word_count -S 512M {name}")), "a\t1\n");
+    }
+}
