@@ -106,13 +106,12 @@ impl Running {
         let decoder = |threads: usize| {
             let streams = (listing.compressed + listing.pipes).min(threads);
             // What a pipe holds is not known yet, and a file's later members may need more.
-            let guess = if listing.pipes > 0 {
-                (engine.memory / 4).max(10 * MIB)
+            let guess = (engine.memory / 8 / streams.max(1)).min(LARGEST_GUESSED_DECODER);
+            let least = if listing.pipes > 0 {
+                (engine.memory / 8).min(10 * MIB)
             } else {
-                engine.memory / 8
+                0
             };
-            let guess = (guess / streams.max(1)).min(LARGEST_GUESSED_DECODER);
-            let least = if listing.pipes > 0 { 10 * MIB } else { 0 };
             (
                 streams,
                 guess
