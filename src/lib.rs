@@ -53,3 +53,8 @@ pub use sorter::{Sorted, Sorter};
 pub use stats::{Phase, Progress, Stats};
 #[doc(hidden)]
 pub use storage::{Faults, Operation};
+
+/// Makes the guide's code a doctest.
+#[cfg(all(doctest, feature = "cli"))]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryGuide;
