@@ -24,6 +24,9 @@ mod error;
 pub mod fields;
 pub mod gnu;
 pub mod input;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 mod job;
 pub mod key;
 mod memory;

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use super::groups::{Grouping, Rows, Values};
 use super::mapper::MakeMapper;
 use super::partition::{Partitioner, RangeEnd, hash_partition, with_decoded};
-use super::reduce_stage::{Combiner, Reduction};
+use super::reduce_stage::Reduction;
 use super::reducer::{Partition, ReducePartition, Reducer};
 use super::{Job, Mapping, TASK_SIZE};
 use crate::error::{Error, Result};
 use crate::input::Input;
-use crate::key::{Data, Decoder, Encoder, TEXT_HASH_START, text_hash};
+use crate::key::{Data, TEXT_HASH_START, text_hash};
 use crate::output::Output;
-use crate::spill::CombineTable;
+use crate::shuffle::Combiner;
 
 /// A job whose mappers emit keys of type `K` and values of type `V`. One of the `reduce` methods,
 /// [`each`](Self::each) or [`map_only`](Self::map_only) makes it a [`Job`].
@@ -73,21 +73,7 @@ impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
     where
         V: Copy,
     {
-        let combine = Arc::new(combine);
-        let in_table = Arc::clone(&combine);
-        self.combiner = Some(Combiner {
-            make_table: Arc::new(move |limit| {
-                Ok(Box::new(CombineTable::new(Arc::clone(&in_table), limit)?))
-            }),
-            fold: Arc::new(move |values| {
-                let mut from = Decoder::new(values, &mut []);
-                let mut total = V::own(V::decode(&mut from));
-                while !from.remaining().is_empty() {
-                    combine(&mut total, V::own(V::decode(&mut from)));
-                }
-                Encoder::fill(values, |to| total.encode(to));
-            }),
-        });
+        self.combiner = Some(Combiner::new(combine));
         self
     }
 

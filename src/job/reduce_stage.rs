@@ -10,20 +10,14 @@ use super::reducer::{Partition, ReducePartition};
 use crate::cancel::lock;
 use crate::error::Result;
 use crate::memory::{KIB, MIB};
-use crate::merge::{Fold, FoldValues, KeyRange};
+use crate::merge::{Fold, KeyRange};
 use crate::output::{Output, OutputPlan, Part, Sink, Stage, Ticket};
-use crate::shuffle::{FinalMerge, GroupLen, MakeTable, ReduceNeeds, Rules, Shuffle};
+use crate::shuffle::{Combiner, FinalMerge, GroupLen, ReduceNeeds, Rules, Shuffle};
 use crate::stats::Phase;
 use crate::workers;
 
 /// A thread is not started for less work than this.
 const BYTES_PER_THREAD: u64 = 64 * KIB as u64;
-
-/// A combiner, in the two forms that the shuffle uses.
-pub(super) struct Combiner {
-    pub(super) make_table: Arc<MakeTable>,
-    pub(super) fold: Arc<FoldValues>,
-}
 
 /// Everything about a job from the shuffle on.
 pub(super) struct Reduction<'j> {

@@ -8,12 +8,14 @@
 //! final merge can take the rest.
 
 mod collector;
+mod combiner;
 mod combining;
 mod passes;
 
 use std::sync::{Arc, Mutex};
 
 pub(crate) use collector::{Allowance, Collector};
+pub(crate) use combiner::Combiner;
 pub(crate) use passes::{FinalMerge, ReduceNeeds};
 
 use crate::cancel::lock;

@@ -60,7 +60,11 @@ impl FinalMerge {
         let bytes = worth_opening
             .min(can_wait)
             .min(self.contents.bytes / (4 * threads));
-        let bytes = if threads == 1 { u64::MAX } else { bytes.max(1) };
+        self.ranges_of(if threads == 1 { u64::MAX } else { bytes.max(1) })
+    }
+
+    /// Ranges of about so many bytes.
+    pub(crate) fn ranges_of(&self, bytes: u64) -> Result<Cutter<'_>> {
         Cutter::new(&self.sources, bytes, &self.shuffle.rules.group_len)
     }
 }

@@ -3,5 +3,7 @@
 mod codecs;
 mod examples;
 mod folders;
+#[cfg(feature = "internals")]
+mod fuzz;
 mod harness;
 mod inputs;
