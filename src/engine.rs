@@ -80,6 +80,17 @@ impl Engine {
         self
     }
 
+    /// For a [`Sorter`](crate::Sorter) inside one task of a job that runs on this engine and has
+    /// [reserved](crate::Job::reserve_per_thread) `bytes` for it. The job's room for a record of the
+    /// largest size serves both.
+    #[must_use]
+    pub fn for_task(&self, bytes: usize) -> Self {
+        let mut engine = self.clone().threads(1);
+        let needed = Context::BASE_MEMORY + self.max_encoded() + bytes;
+        (engine.reserved, engine.on_progress) = (self.memory.saturating_sub(needed), None);
+        engine
+    }
+
     /// The most threads to use. Fewer run when memory or descriptors are short.
     #[must_use]
     pub fn threads(mut self, threads: usize) -> Self {
@@ -181,6 +192,10 @@ impl Engine {
         })
     }
 
+    fn max_encoded(&self) -> usize {
+        2 * self.record_limit() + 64 * KIB
+    }
+
     fn spill_files(&self) -> SpillFiles {
         let mut folders = self.spill_dirs.clone();
         if folders.is_empty() {
@@ -223,7 +238,7 @@ impl Context {
 
     /// The most bytes in an encoded key and value: a key may repeat the record that it is from.
     pub(crate) fn max_encoded(&self) -> usize {
-        2 * self.engine.record_limit() + 64 * KIB
+        self.engine.max_encoded()
     }
 
     pub(crate) fn stats(&self) -> crate::Stats {

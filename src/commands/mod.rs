@@ -7,6 +7,7 @@ mod printer;
 mod sort;
 mod split;
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -46,8 +47,8 @@ enum Verb {
 }
 
 pub fn run() -> ExitCode {
-    match Program::parse().verb {
-        Verb::Sort(sort) => exit_code(sort.run()),
+    match Program::parse_from(arguments()).verb {
+        Verb::Sort(sort) => sort.run(),
         Verb::Count(count) => exit_code(count.run()),
         Verb::Split(split) => exit_code(split.run()),
         Verb::Cat(cat) => exit_code(cat.run()),
@@ -57,6 +58,22 @@ pub fn run() -> ExitCode {
         })),
         Verb::Man { verb } => exit_code(print_manual(verb.as_deref())),
     }
+}
+
+/// The command line, with `-t=` spelled `-t==`: clap takes the first `=` for punctuation, where GNU
+/// sort takes it for the separator.
+fn arguments() -> impl Iterator<Item = OsString> {
+    let mut has_options = true;
+    std::env::args_os().map(move |mut argument| {
+        has_options &= argument != "--";
+        if let [b'-', flags @ .., b't', b'='] = argument.as_encoded_bytes()
+            && flags.iter().all(|flag| b"bcCdfghiMmnqrsuVz".contains(flag))
+            && has_options
+        {
+            argument.push("=");
+        }
+        argument
+    })
 }
 
 fn print_manual(verb: Option<&str>) -> Result<()> {

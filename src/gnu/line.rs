@@ -24,6 +24,11 @@ pub(super) struct Field<'a> {
 
 impl<'a> Field<'a> {
     #[inline]
+    pub fn new(padded: &'a [u8], len: usize) -> Self {
+        Self { padded, len }
+    }
+
+    #[inline]
     pub fn len(self) -> usize {
         self.len
     }
@@ -75,7 +80,7 @@ pub(super) struct Line<'a> {
 impl<'a> Line<'a> {
     #[inline(always)]
     pub fn new(padded: &'a [u8], len: usize, separator: Option<u8>) -> Self {
-        let whole = Field { padded, len };
+        let whole = Field::new(padded, len);
         Self {
             whole,
             separator,

@@ -9,7 +9,7 @@
 //! let keys = |line: &str| {
 //!     let padded = [line.as_bytes(), &[0; PADDING]].concat();
 //!     let mut keys = Vec::new();
-//!     Encoder::fill(&mut keys, |to| order.encode_keys(&padded, line.len(), to));
+//!     Encoder::fill(&mut keys, |to| _ = order.encode_keys(&padded, line.len(), to));
 //!     keys
 //! };
 //! assert!(keys("b,10") < keys("a,9"));
@@ -28,6 +28,8 @@ mod tests;
 mod text;
 mod version;
 
+use std::ops::Range;
+
 use crate::key::Encoder;
 use crate::{Error, Result, printable};
 use line::{Field, Line};
@@ -41,6 +43,16 @@ pub const PADDING: usize = 64;
 pub struct Order {
     keys: Vec<Key>,
     separator: Option<u8>,
+}
+
+/// What [`Order::encode_keys`] wrote.
+#[derive(Clone, Debug, Default)]
+pub struct Encoded {
+    /// The number of bytes.
+    pub len: usize,
+    /// These of them, perhaps none, are a copy of the start of the line. Lines with equal keys
+    /// share that start, so it need not be stored or compared again.
+    pub line_start: Range<usize>,
 }
 
 impl Order {
@@ -63,12 +75,48 @@ impl Order {
     /// # Panics
     ///
     /// If fewer than [`PADDING`] bytes follow the line. What they hold does not matter.
-    #[inline]
-    pub fn encode_keys(&self, padded: &[u8], len: usize, to: &mut Encoder<'_>) {
+    #[inline(always)]
+    pub fn encode_keys(&self, padded: &[u8], len: usize, to: &mut Encoder<'_>) -> Encoded {
         let line = Line::new(padded, len, self.separator);
+        let (origin, mut line_start) = (to.position(), 0..0);
         for key in &self.keys {
-            encode_key(key, line.field(key), to);
+            let (field, start) = (line.field(key), to.position() - origin);
+            encode_key(key, field, to);
+            let end = start + field.len();
+            // Any escape would have made it longer than the field and a terminator.
+            if key.copies_line_start && to.position() - origin == end + 1 {
+                line_start = start..end;
+            }
         }
+        Encoded {
+            len: to.position() - origin,
+            line_start,
+        }
+    }
+
+    /// Makes the first key numeric, if it is plain text.
+    pub fn imply_numeric(&mut self) {
+        if let Some(key) = self.keys.first_mut()
+            && key.comparison == Comparison::Text
+            && key.alphabet.is_none()
+        {
+            (key.comparison, key.copies_line_start) = (Comparison::Numeric, false);
+        }
+    }
+
+    /// Whether the first key is reversed.
+    pub fn starts_descending(&self) -> bool {
+        self.keys.first().is_some_and(|key| key.reverse)
+    }
+
+    /// What the keys of a line start with if its first key is `text`.
+    pub fn encode_first_key(&self, text: &[u8]) -> Vec<u8> {
+        let (padded, mut encoded) = ([text, &[0; PADDING]].concat(), Vec::new());
+        if let Some(key) = self.keys.first() {
+            let field = Field::new(&padded, text.len());
+            Encoder::fill(&mut encoded, |to| encode_key(key, field, to));
+        }
+        encoded
     }
 }
 

@@ -15,6 +15,8 @@ pub(super) struct Key {
     /// Present when bytes are folded or ignored.
     pub alphabet: Option<Box<Alphabet>>,
     pub reverse: bool,
+    /// It is plain ascending text from the line's first byte on.
+    pub copies_line_start: bool,
 }
 
 /// The place `offset` bytes into a field. Both count from zero.
@@ -91,6 +93,7 @@ fn parse_key(spec: &str, flags: &str) -> Result<Key> {
         comparison: comparison(&letters)?,
         alphabet: Alphabet::for_letters(&letters).map(Box::new),
         reverse: letters.contains('r'),
+        copies_line_start: (field, offset) == (0, 0) && letters.is_empty(),
     })
 }
 

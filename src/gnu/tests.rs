@@ -22,7 +22,9 @@ fn keys(order: &Order, line: &[u8]) -> Vec<u8> {
     let padding = [b"1 ,", b"an\0", b".5K"][line.len() % 3].repeat(PADDING);
     let padded = [line, &padding[..PADDING]].concat();
     let mut keys = Vec::new();
-    Encoder::fill(&mut keys, |to| order.encode_keys(&padded, line.len(), to));
+    Encoder::fill(&mut keys, |to| {
+        _ = order.encode_keys(&padded, line.len(), to)
+    });
     keys
 }
 

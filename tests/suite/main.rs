@@ -7,3 +7,4 @@ mod folders;
 mod fuzz;
 mod harness;
 mod inputs;
+mod sort;

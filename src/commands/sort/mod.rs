@@ -1,23 +1,222 @@
-//! `kway sort`.
+//! `kway sort`: reads the command line, and picks the job that does what it asks.
 
-use clap::Args;
-use kway::cli::JobArgs;
-use kway::{Job, Result, Stats};
+mod check;
+mod distinct;
+mod entries;
+mod flags;
+mod jobs;
+mod merge;
+mod ranges;
+mod stored;
 
-/// Order records; takes GNU sort's flags
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{ArgAction, Args};
+use kway::cli::{JobArgs, exit_code};
+use kway::{Error, Result, printable};
+
+use self::check::Verbosity;
+use self::entries::{Keys, Ordering};
+use self::flags::OrderFlags;
+use self::jobs::Plan;
+use self::ranges::{Bounds, Ranges};
+use super::field_args::{FIELDS_HELP, FieldArgs, Reading, Writes};
+
+const EXAMPLES: &str = "\
+Order records; takes GNU sort's flags
+
+Examples:
+  kway sort big.txt -o sorted.txt.zst                 as LC_ALL=C sort, compressed
+  kway sort -t, -k3,3nr -k1,1 -S 512M sales.csv.gz    GNU's keys, in 512 MiB
+  kway sort --by time web-*/app.log.gz                one timeline, stack traces attached
+  kway sort --by bytes:desc --limit 10 access.log     the ten largest responses
+  kway sort -u --partitions 8 -O parts words.txt      eight parts of equal count, in order
+  kway sort --by 2 --ranges '<60,<=80' -O bands scores.txt";
+
 #[derive(Args)]
+#[command(
+    about = "Order records; takes GNU sort's flags",
+    long_about = EXAMPLES,
+    after_help = FIELDS_HELP,
+    disable_help_flag = true,
+    infer_long_args = true
+)]
 pub struct Sort {
     #[command(flatten)]
+    order: OrderFlags,
+
+    /// Keep only the first N records
+    #[arg(long, value_name = "N", help_heading = "Sorting")]
+    limit: Option<u64>,
+
+    /// Write a part for each range of the first key: '<60,<=80' makes three
+    #[arg(long, value_name = "BOUNDS", help_heading = "Sorting")]
+    ranges: Option<OsString>,
+
+    /// Merge inputs that are each in order already
+    #[arg(short, long, help_heading = "Sorting")]
+    merge: bool,
+
+    /// Only check the order: name the first record that is out of it, and exit 1
+    #[arg(short = 'c', help_heading = "Sorting")]
+    check_aloud: bool,
+
+    /// Like -c, with no message
+    #[arg(short = 'C', conflicts_with = "check_aloud", help_heading = "Sorting")]
+    check_quietly: bool,
+
+    /// The long form of -c, or with =quiet of -C
+    #[arg(
+        long,
+        value_name = "HOW",
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = "diagnose-first",
+        hide_possible_values = true,
+        help_heading = "Sorting"
+    )]
+    check: Option<Verbosity>,
+
+    /// Read the inputs' names, each ended by NUL, from FILE ('-' is standard input)
+    #[arg(
+        long,
+        value_name = "FILE",
+        conflicts_with = "paths",
+        help_heading = "Input"
+    )]
+    files0_from: Option<PathBuf>,
+
+    #[command(flatten)]
+    fields: FieldArgs,
+
+    #[command(flatten)]
     job: JobArgs,
+
+    /// Accepted for GNU sort's sake; PROG is not run, as runs are compressed anyway
+    #[arg(long, value_name = "PROG", help_heading = "Engine")]
+    compress_program: Option<OsString>,
+
+    /// Print this help
+    #[arg(long, action = ArgAction::HelpLong, help_heading = "Engine")]
+    help: Option<bool>,
 }
 
 impl Sort {
-    pub fn run(self) -> Result<Stats> {
-        let lines = Job::map(|line, out| out.emit(line.raw(), ()));
-        self.job.run(
-            lines
-                .partition_balanced()
-                .each(|line, (), out| out.write(line)),
-        )
+    pub fn run(self) -> ExitCode {
+        match self.sort_or_check() {
+            Ok(status) => status,
+            failure => exit_code(failure),
+        }
     }
+
+    fn sort_or_check(mut self) -> Result<ExitCode> {
+        if let Some(list) = &self.files0_from {
+            self.job.input.paths = read_names(list)?;
+        }
+        let check = self.check()?;
+        let (reading, ordering, ranges) = self.prepare()?;
+        if let Some(verbosity) = check {
+            return check::run(reading, &ordering, verbosity);
+        }
+        let plan = Plan {
+            reading: &reading,
+            ordering: &ordering,
+            ranges,
+            partitions: self.job.output.partitions.unwrap_or(1),
+            limit: self.limit,
+            is_merge: self.merge,
+        };
+        plan.run().map(|_| ExitCode::SUCCESS)
+    }
+
+    /// How to report disorder, if the command only checks for it.
+    fn check(&self) -> Result<Option<Verbosity>> {
+        let aloud = self.check_aloud.then_some(Verbosity::DiagnoseFirst);
+        let check = self
+            .check
+            .or(aloud)
+            .or(self.check_quietly.then_some(Verbosity::Quiet));
+        let output = &self.job.output;
+        let writing_options = [
+            ("-o", output.output.is_some()),
+            ("-O", output.output_dir.is_some()),
+            ("--partitions", output.partitions.is_some()),
+            ("--ranges", self.ranges.is_some()),
+            ("--limit", self.limit.is_some()),
+        ];
+        let writing = writing_options.iter().find(|(_, is_given)| *is_given);
+        match (check, writing, self.job.input.paths.get(1)) {
+            (Some(_), Some((option, _)), _) => Err(Error::usage(format!(
+                "-c writes nothing, so it is incompatible with {option}"
+            ))),
+            (Some(_), _, Some(extra)) => {
+                let extra = printable(extra.as_os_str().as_bytes());
+                Err(
+                    Error::usage(format!("extra operand '{extra}' not allowed with -c"))
+                        .with_hint("a folder or a quoted glob is checked as one input"),
+                )
+            }
+            _ => Ok(check),
+        }
+    }
+
+    fn prepare(&self) -> Result<(Reading<'_>, Ordering, Option<Ranges>)> {
+        let bounds = self
+            .ranges
+            .as_ref()
+            .map(|text| Bounds::parse(text.as_bytes()));
+        let bounds = bounds.transpose()?;
+        let mut fields = self.order.fields()?;
+        let mut ranges = None;
+        if let (Some(bounds), Some(first)) = (&bounds, fields.first_mut()) {
+            ranges = Some(bounds.of_field(first, &self.fields.options(&self.job)?)?);
+        }
+        let reading = self.fields.reading(&self.job, fields, Writes::Records)?;
+        let separator = self.fields.separator.as_deref();
+        let mut ordering = self.order.ordering(&reading, separator, bounds.is_some())?;
+        if let (Some(bounds), Keys::Gnu(order)) = (&bounds, &mut ordering.keys) {
+            ranges = Some(bounds.of_first_key(order)?);
+        }
+        if let (Some(ranges), Some(asked)) = (&ranges, self.job.output.partitions)
+            && ranges.count() != asked
+        {
+            let count = ranges.count();
+            return Err(Error::usage(format!(
+                "the ranges make {count} partitions, not {asked}"
+            )));
+        }
+        Ok((reading, ordering, ranges))
+    }
+}
+
+fn read_names(list: &Path) -> Result<Vec<PathBuf>> {
+    let is_stdin = list == Path::new("-");
+    let mut names = Vec::new();
+    let read = match is_stdin {
+        true => io::stdin().read_to_end(&mut names),
+        false => std::fs::File::open(list).and_then(|mut file| file.read_to_end(&mut names)),
+    };
+    read.map_err(|cause| Error::io("read", list, cause))?;
+    let list = printable(list.as_os_str().as_bytes());
+    if names.is_empty() {
+        return Err(Error::usage(format!("no input from '{list}'")));
+    }
+    let names = names
+        .strip_suffix(b"\0")
+        .unwrap_or(&names)
+        .split(|&byte| byte == 0);
+    let paths = names.zip(1..).map(|(name, number)| match name {
+        b"" => Err(Error::usage(format!(
+            "{list}:{number}: a file's name is empty"
+        ))),
+        b"-" if is_stdin => Err(Error::usage(
+            "standard input cannot be both the list and on it",
+        )),
+        _ => Ok(OsStr::from_bytes(name).into()),
+    });
+    paths.collect()
 }

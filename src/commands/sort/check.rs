@@ -1,0 +1,240 @@
+//! Checks that input is in order, on all threads: `-c`, `-C`, and `-m` with `--by`.
+//!
+//! Each chunk is checked by itself and leaves a *stretch*: its first and last records. Stretches
+//! that touch are compared and joined, so a file never has more of them than there are threads.
+
+use std::collections::BTreeMap;
+use std::io::{IsTerminal, Write};
+use std::ops::Range;
+use std::process::ExitCode;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use clap::ValueEnum;
+use kway::input::Place;
+use kway::{Chunk, Destination, Emitter, Error, ErrorKind, Job, Result, excerpt};
+
+use super::entries::{Entries, Entry, Keyed, Keys, Ordering};
+use crate::commands::field_args::Reading;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Verbosity {
+    DiagnoseFirst,
+    #[value(alias = "silent")]
+    Quiet,
+}
+
+/// Runs `-c` or `-C`.
+pub fn run(
+    mut reading: Reading<'_>,
+    ordering: &Ordering,
+    verbosity: Verbosity,
+) -> Result<ExitCode> {
+    // Not even a header is written.
+    reading.destination = Destination::stdout();
+    let checker = Checker {
+        forbids_repeats: ordering.is_unique,
+        ..Checker::new(ordering)
+    };
+    let (reading, checker) = (&reading, &checker);
+    let job = Job::map_chunks(|| {
+        let mut entries = Entries::new(reading, ordering);
+        move |chunk, out| checker.check(&mut entries, chunk, out, |_, _| Ok(()))
+    });
+    let result = reading.run(job.map_only().then(|_| checker.check_between_files()));
+    let Some((place, record)) = checker.state().first_disorder.take() else {
+        return result.map(|_| ExitCode::SUCCESS);
+    };
+    if verbosity == Verbosity::DiagnoseFirst {
+        let mut stderr = std::io::stderr();
+        let shown = if stderr.is_terminal() {
+            excerpt(&record).into()
+        } else {
+            record
+        };
+        let message = [
+            format!("kway sort: {place}: disorder: ").as_bytes(),
+            &shown,
+            b"\n",
+        ]
+        .concat();
+        // The status says it all if this cannot be written.
+        let _ = stderr.write_all(&message);
+    }
+    Ok(ExitCode::FAILURE)
+}
+
+pub struct Checker<'a> {
+    ordering: &'a Ordering,
+    /// Whether a record that `-u` would drop is out of order.
+    forbids_repeats: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By file and starting offset.
+    stretches: BTreeMap<(usize, u64), Stretch>,
+    first_disorder: Option<(Place, Vec<u8>)>,
+}
+
+/// A part of a file that is known to be in order.
+struct Stretch {
+    end: u64,
+    /// Absent if all its records were filtered out.
+    edges: Option<Edges>,
+}
+
+struct Edges {
+    first_place: Place,
+    first: Edge,
+    last: Edge,
+}
+
+struct Edge {
+    keys: Vec<u8>,
+    record: Vec<u8>,
+}
+
+impl Edge {
+    fn new((keys, record): Keyed<'_>) -> Self {
+        Self {
+            keys: keys.into(),
+            record: record.into(),
+        }
+    }
+
+    fn keyed(&self) -> Keyed<'_> {
+        (&self.keys, &self.record)
+    }
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(ordering: &'a Ordering) -> Self {
+        Self {
+            ordering,
+            forbids_repeats: false,
+            state: Mutex::default(),
+        }
+    }
+
+    /// Passes the entries of `chunk` on to `visit`, and fails if its file is out of order.
+    pub fn check<K, V>(
+        &self,
+        entries: &mut Entries<'_>,
+        chunk: &Chunk<'_>,
+        out: &mut Emitter<'_, K, V>,
+        mut visit: impl FnMut(Entry<'_>, &mut Emitter<'_, K, V>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut keys, mut last_keys) = (Vec::new(), Vec::new());
+        let (mut first, mut last): (_, Range<usize>) = (None, 0..0);
+        let mut is_disordered = false;
+        entries.for_each(chunk, out, |entry, out| {
+            if is_disordered {
+                return Ok(());
+            }
+            entry.fill_keys(&mut keys);
+            let (record, keyed) = (entry.record, (&keys[..], entry.record.raw()));
+            if first.is_none() {
+                first = Some((record.place(), Edge::new(keyed)));
+            } else if !self.may_follow((&last_keys, &chunk.bytes()[last.clone()]), keyed) {
+                // The chunk's first record may be out of order too, so its stretch is still added.
+                self.state().disorder(record.place(), record.raw());
+                is_disordered = true;
+            }
+            let start = (record.offset() - chunk.offset()) as usize;
+            last = start..start + record.raw().len();
+            std::mem::swap(&mut keys, &mut last_keys);
+            visit(entry, out)
+        })?;
+        let stretch = Stretch {
+            end: chunk.offset() + chunk.bytes().len() as u64,
+            edges: first.map(|(first_place, first)| Edges {
+                first_place,
+                first,
+                last: Edge::new((&last_keys, &chunk.bytes()[last])),
+            }),
+        };
+        self.add(chunk.file().index(), chunk.offset(), stretch)
+    }
+
+    #[inline]
+    fn may_follow(&self, earlier: Keyed<'_>, later: Keyed<'_>) -> bool {
+        let is_repeat = || !matches!(self.ordering.keys, Keys::Fields(_)) || earlier.1 == later.1;
+        let order = self.ordering.compare(earlier, later);
+        order.is_lt() || order.is_eq() && !(self.forbids_repeats && is_repeat())
+    }
+
+    fn add(&self, file: usize, mut start: u64, mut stretch: Stretch) -> Result<()> {
+        let state = &mut *self.state();
+        let before = state.stretches.range((file, 0)..(file, start)).next_back();
+        let before = before
+            .filter(|(_, before)| before.end == start)
+            .map(|(key, _)| *key);
+        if let Some((key, before)) = before.and_then(|key| state.stretches.remove_entry(&key)) {
+            (start, stretch) = (key.1, self.join(before, stretch, state));
+        }
+        if let Some(after) = state.stretches.remove(&(file, stretch.end)) {
+            stretch = self.join(stretch, after, state);
+        }
+        state.stretches.insert((file, start), stretch);
+        state.verdict()
+    }
+
+    /// Checks that the files, which have all been read, follow one another too.
+    fn check_between_files(&self) -> Result<()> {
+        let state = &mut *self.state();
+        let files = std::mem::take(&mut state.stretches).into_values();
+        files.reduce(|earlier, later| self.join(earlier, later, state));
+        state.verdict()
+    }
+
+    fn join(&self, earlier: Stretch, later: Stretch, state: &mut State) -> Stretch {
+        let edges = match (earlier.edges, later.edges) {
+            (Some(earlier), Some(later)) => {
+                if !self.may_follow(earlier.last.keyed(), later.first.keyed()) {
+                    state.disorder(later.first_place, &later.first.record);
+                }
+                Some(Edges {
+                    last: later.last,
+                    ..earlier
+                })
+            }
+            (earlier, later) => earlier.or(later),
+        };
+        Stretch {
+            end: later.end,
+            edges,
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    /// Notes a record that is out of order.
+    fn disorder(&mut self, place: Place, record: &[u8]) {
+        if self
+            .first_disorder
+            .as_ref()
+            .is_none_or(|(first, _)| place < *first)
+        {
+            self.first_disorder = Some((place, record.into()));
+        }
+    }
+
+    /// Fails once any disorder is known.
+    fn verdict(&self) -> Result<()> {
+        let Some((place, record)) = &self.first_disorder else {
+            return Ok(());
+        };
+        let error = Error::new(
+            ErrorKind::BadRecord,
+            format!("disorder: {}", excerpt(record)),
+        );
+        Err(error
+            .at(place)
+            .with_hint("leave out -m to sort inputs that are not in order"))
+    }
+}

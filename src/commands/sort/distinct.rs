@@ -1,0 +1,92 @@
+//! `--by` with `-u`: drops identical records, and keeps the rest of each key in input order.
+//!
+//! Identical records need not be neighbours in a stable order. So the shuffle orders each key's
+//! records by their bytes, which drops the repeats, and the reducer puts them back in input order.
+
+use std::ops::Range;
+
+use kway::{Engine, Job, Output, Result, Rows, Sorter};
+
+use super::check::Checker;
+use super::jobs::{Plan, Quota};
+
+const MIB: usize = 1 << 20;
+/// A key whose records take more than this is reordered by an external sort.
+const HELD: usize = MIB / 4;
+const SMALLEST_SORTER: usize = 3 * MIB;
+
+/// A file's index, and an offset in it.
+type Position = (usize, u64);
+
+pub fn job<'j>(
+    plan: &'j Plan<'_>,
+    checker: Option<&'j Checker<'_>>,
+    engine: &mut Engine,
+) -> Job<'j> {
+    let quota = plan.quota(engine);
+    let share = (engine.memory_limit() / 8 / engine.thread_limit()).max(SMALLEST_SORTER);
+    let sorting = engine.for_task(share);
+
+    let mapped = plan.map(checker, |entry, keys, out| {
+        entry.fill_keys(keys);
+        let record = entry.record;
+        out.emit(
+            (&keys[..], record.raw()),
+            (record.file().index(), record.offset()),
+        )
+    });
+    plan.partitioned(mapped.unique(), |ranges, (keys, _)| ranges.find(keys))
+        .reduce_grouped(move |_, records, out| write_in_input_order(records, &sorting, &quota, out))
+        .reserve_per_thread(share + 4 * HELD)
+}
+
+/// Records, and where each lies among them.
+#[derive(Default)]
+struct Held {
+    bytes: Vec<u8>,
+    spans: Vec<(Position, Range<usize>)>,
+}
+
+fn write_in_input_order(
+    mut records: Rows<'_, Vec<u8>, Position>,
+    sorting: &Engine,
+    quota: &Quota,
+    out: &mut Output,
+) -> Result<()> {
+    thread_local!(static REUSED: std::cell::Cell<Held> = std::cell::Cell::default());
+    let mut write = |record: &[u8]| {
+        if quota.take() {
+            out.write(record)
+        } else {
+            Ok(())
+        }
+    };
+    let mut held = REUSED.take();
+    while let Some((record, position)) = records.next_ref() {
+        if held.bytes.len() + record.len() + size_of_val(&held.spans[..]) > HELD {
+            let mut sorter = Sorter::<(Position, Vec<u8>), ()>::new(sorting)?;
+            sorter.push((position, record), ())?;
+            for (position, span) in held.spans {
+                sorter.push((position, &held.bytes[span]), ())?;
+            }
+            while let Some((record, position)) = records.next_ref() {
+                sorter.push((position, record), ())?;
+            }
+            let mut sorted = sorter.finish()?;
+            while let Some(((_, record), ())) = sorted.next_ref()? {
+                write(record)?;
+            }
+            return Ok(());
+        }
+        let start = held.bytes.len();
+        held.bytes.extend_from_slice(record);
+        held.spans.push((position, start..held.bytes.len()));
+    }
+    held.spans.sort_unstable_by_key(|(position, _)| *position);
+    for (_, span) in held.spans.drain(..) {
+        write(&held.bytes[span])?;
+    }
+    held.bytes.clear();
+    REUSED.set(held);
+    Ok(())
+}

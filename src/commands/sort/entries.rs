@@ -1,0 +1,130 @@
+//! The order that was asked for, and a chunk's records with their keys in it.
+
+use std::cmp;
+
+use kway::fields::{Reader, Row};
+use kway::gnu::{Encoded, Order};
+use kway::key::Encoder;
+use kway::{Chunk, Emitter, Record, Result};
+
+use crate::commands::field_args::{Reading, account};
+
+/// Records compare by their keys, then by the last resort, then by their places in the input.
+pub struct Ordering {
+    pub keys: Keys,
+    /// How whole records compare, if they do.
+    pub last_resort: Option<Direction>,
+    pub is_unique: bool,
+}
+
+pub enum Keys {
+    None,
+    Gnu(Order),
+    /// This many fields of the selection.
+    Fields(usize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Ascending,
+    Descending,
+}
+
+/// A record's encoded keys, and the record.
+pub type Keyed<'a> = (&'a [u8], &'a [u8]);
+
+impl Ordering {
+    #[inline]
+    pub fn compare(&self, (a_keys, a): Keyed<'_>, (b_keys, b): Keyed<'_>) -> cmp::Ordering {
+        let by_keys = match self.keys {
+            Keys::None => cmp::Ordering::Equal,
+            _ => a_keys.cmp(b_keys),
+        };
+        by_keys.then_with(|| match self.last_resort {
+            Some(Direction::Ascending) => a.cmp(b),
+            Some(Direction::Descending) => b.cmp(a),
+            None => cmp::Ordering::Equal,
+        })
+    }
+}
+
+/// A record that is to be sorted.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub record: Record<'a>,
+    row: Option<&'a Row<'a>>,
+    keys: &'a Keys,
+}
+
+impl Entry<'_> {
+    /// Appends the keys, which are prefix-free. Only GNU's keys are described by the result.
+    #[inline(always)]
+    pub fn encode_keys(&self, to: &mut Encoder<'_>) -> Encoded {
+        match (self.keys, self.row) {
+            (Keys::Gnu(order), _) => {
+                return order.encode_keys(self.record.padded(), self.record.raw().len(), to);
+            }
+            (Keys::Fields(count), Some(row)) => row.encode_key(0..*count, to),
+            _ => {}
+        }
+        Encoded::default()
+    }
+
+    /// Replaces the contents of `keys`.
+    #[inline]
+    pub fn fill_keys(&self, keys: &mut Vec<u8>) {
+        if !matches!(self.keys, Keys::None) {
+            Encoder::fill(keys, |to| _ = self.encode_keys(to));
+        }
+    }
+}
+
+/// One thread's reader of entries.
+pub struct Entries<'a> {
+    keys: &'a Keys,
+    /// Absent when there is nothing to parse or leave out.
+    reader: Option<Reader>,
+}
+
+impl<'a> Entries<'a> {
+    pub fn new(reading: &Reading<'_>, ordering: &'a Ordering) -> Self {
+        Self {
+            keys: &ordering.keys,
+            reader: (!reading.takes_every_line).then(|| reading.selection.reader()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn for_each<K, V>(
+        &mut self,
+        chunk: &Chunk<'_>,
+        out: &mut Emitter<'_, K, V>,
+        mut visit: impl FnMut(Entry<'_>, &mut Emitter<'_, K, V>) -> Result<()>,
+    ) -> Result<()> {
+        let keys = self.keys;
+        let Some(reader) = &mut self.reader else {
+            for record in chunk.records() {
+                visit(
+                    Entry {
+                        record,
+                        row: None,
+                        keys,
+                    },
+                    out,
+                )?;
+            }
+            return Ok(());
+        };
+        let tally = reader.read(chunk, |row| {
+            visit(
+                Entry {
+                    record: row.record(),
+                    row: Some(row),
+                    keys,
+                },
+                out,
+            )
+        })?;
+        account(tally, out)
+    }
+}

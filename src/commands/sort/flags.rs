@@ -1,0 +1,175 @@
+//! The flags that say what order is wanted.
+
+use std::ffi::OsStr;
+
+use clap::{Args, ValueEnum};
+use kway::fields::Field;
+use kway::gnu::{Order, parse_separator};
+use kway::{Error, Result};
+
+use super::entries::{Direction, Keys, Ordering};
+use crate::commands::field_args::Reading;
+
+#[derive(Args)]
+#[command(about = None, long_about = None, next_help_heading = "Order")]
+pub struct OrderFlags {
+    /// Sort by these fields, stably, in place of GNU's keys
+    #[arg(long, value_name = "FIELD,...", allow_hyphen_values = true)]
+    by: Vec<String>,
+
+    /// Sort by FIELD[.CHAR][,FIELD[.CHAR]], with letters of bdfghiMnrV; repeatable
+    #[arg(short, long = "key", value_name = "KEY")]
+    keys: Vec<String>,
+
+    /// Compare decimal numbers
+    #[arg(short, long)]
+    numeric_sort: bool,
+
+    /// Compare numbers with exponents, hexadecimal, inf and nan
+    #[arg(short, long)]
+    general_numeric_sort: bool,
+
+    /// Compare sizes such as 2K and 1G
+    #[arg(short, long)]
+    human_numeric_sort: bool,
+
+    /// Compare months, JAN to DEC
+    #[arg(short = 'M', long)]
+    month_sort: bool,
+
+    /// Compare versions, so that 1.9 precedes 1.10
+    #[arg(short = 'V', long)]
+    version_sort: bool,
+
+    /// One of those by name: numeric, general-numeric, human-numeric, month or version
+    #[arg(long, value_name = "WORD", hide_possible_values = true)]
+    sort: Vec<Word>,
+
+    /// Fold lower case to upper case
+    #[arg(short = 'f', long)]
+    ignore_case: bool,
+
+    /// Compare only letters, digits and blanks
+    #[arg(short, long)]
+    dictionary_order: bool,
+
+    /// Compare only printable ASCII
+    #[arg(short, long)]
+    ignore_nonprinting: bool,
+
+    /// Start each key at its first non-blank
+    #[arg(short = 'b', long)]
+    ignore_leading_blanks: bool,
+
+    /// Reverse the order
+    #[arg(short, long)]
+    reverse: bool,
+
+    /// Keep lines with equal keys in input order
+    #[arg(short, long)]
+    stable: bool,
+
+    /// Keep only the first line of each key; with --by, drop only identical records
+    #[arg(short, long)]
+    unique: bool,
+
+    #[arg(short = 'R', long, hide = true)]
+    random_sort: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Word {
+    Numeric,
+    GeneralNumeric,
+    HumanNumeric,
+    Month,
+    Version,
+}
+
+impl OrderFlags {
+    /// The fields of `--by`, with `-r` applied.
+    pub fn fields(&self) -> Result<Vec<Field>> {
+        if self.random_sort {
+            return Err(Error::usage("-R, random order, is not supported").with_hint("try shuf"));
+        }
+        let key = (!self.keys.is_empty()).then_some('k');
+        let gnu_flag = self.letters().chars().find(|&letter| letter != 'r').or(key);
+        if let Some(flag) = gnu_flag.filter(|_| !self.by.is_empty()) {
+            return Err(Error::usage(format!("--by and -{flag} are incompatible"))
+                .with_hint("give the field a modifier, as in --by size:num:desc,name:lower"));
+        }
+        let mut fields = Vec::new();
+        for list in &self.by {
+            let directed = |field: Field| {
+                if self.reverse {
+                    field.reversed()
+                } else {
+                    field
+                }
+            };
+            fields.extend(Field::list(list)?.into_iter().map(directed));
+        }
+        Ok(fields)
+    }
+
+    /// With `needs_key`, a whole line is encoded as a key would be.
+    pub fn ordering(
+        &self,
+        reading: &Reading<'_>,
+        separator: Option<&OsStr>,
+        needs_key: bool,
+    ) -> Result<Ordering> {
+        let direction = if self.reverse {
+            Direction::Descending
+        } else {
+            Direction::Ascending
+        };
+        let keys = match reading.selection.fields().len() {
+            0 => {
+                // The fields of a filter may have a longer separator than a key could use.
+                let separator =
+                    separator.filter(|_| reading.takes_every_line || !self.keys.is_empty());
+                let separator = separator.map(|text| parse_separator(text.as_encoded_bytes()));
+                let order = Order::new(&self.letters(), &self.keys, separator.transpose()?)?;
+                match order.is_whole_line() {
+                    true if needs_key => Keys::Gnu(Order::new(&self.letters(), &["1"], None)?),
+                    true => Keys::None,
+                    false => Keys::Gnu(order),
+                }
+            }
+            count => Keys::Fields(count),
+        };
+        let compares_lines = match keys {
+            Keys::None => true,
+            Keys::Gnu(_) => !self.stable && !self.unique,
+            Keys::Fields(_) => false,
+        };
+        Ok(Ordering {
+            keys,
+            last_resort: compares_lines.then_some(direction),
+            is_unique: self.unique,
+        })
+    }
+
+    /// The flags that a key can inherit.
+    fn letters(&self) -> String {
+        let named = |word| self.sort.contains(&word);
+        let flags = [
+            ('n', self.numeric_sort || named(Word::Numeric)),
+            (
+                'g',
+                self.general_numeric_sort || named(Word::GeneralNumeric),
+            ),
+            ('h', self.human_numeric_sort || named(Word::HumanNumeric)),
+            ('M', self.month_sort || named(Word::Month)),
+            ('V', self.version_sort || named(Word::Version)),
+            ('f', self.ignore_case),
+            ('d', self.dictionary_order),
+            ('i', self.ignore_nonprinting),
+            ('b', self.ignore_leading_blanks),
+            ('r', self.reverse),
+        ];
+        let given = flags.into_iter().filter(|(_, is_given)| *is_given);
+        given.map(|(letter, _)| letter).collect()
+    }
+}

@@ -1,0 +1,113 @@
+//! `-m` with GNU's keys.
+//!
+//! GNU sort merges by always taking the least of the files' next lines, whether or not the files
+//! are in order. A line that is out of order therefore comes straight after the one before it. So
+//! the result is a stable sort in which a line's key is the highest so far in its file.
+
+use std::cell::Cell;
+
+use kway::key::Encoder;
+use kway::{Chunk, Emitter, Engine, Job, Mapper, Output, Record, Result};
+
+use super::entries::{Entries, Ordering};
+use super::jobs::Plan;
+use super::stored::{Opaque, Written, encode_line, write_line};
+
+/// Whether the key is the line's own, where in the key the last resort starts, and the line unless
+/// it is that last resort.
+type Line<Bytes> = (bool, usize, Bytes);
+
+pub fn job<'j>(plan: &'j Plan<'_>, engine: &mut Engine) -> Job<'j> {
+    let ordering = plan.ordering;
+    let mapped = Job::map_tasks(move |_| {
+        Ok(FileReader {
+            entries: Entries::new(plan.reading, ordering),
+            ordering,
+            highest: Vec::new(),
+            current: Vec::new(),
+            previous: Vec::new(),
+        })
+    });
+    let mapped = plan.partitioned(mapped.task_size(u64::MAX), |ranges, key| ranges.find(key));
+    if !ordering.is_unique {
+        return plan
+            .thinned(mapped)
+            .each(|key, line, out| write(key, line, ordering, out));
+    }
+    // Like GNU sort, drop a line only if it equals the one before it in the output.
+    let quota = plan.quota(engine);
+    mapped.reduce(move |key, mut lines, out| {
+        let mut follows_own = false;
+        while let Some(line @ (is_own, ..)) = lines.next_ref() {
+            if !(is_own && follows_own) && quota.take() {
+                write(key, line, ordering, out)?;
+            }
+            follows_own = is_own;
+        }
+        Ok(())
+    })
+}
+
+fn write(key: &[u8], line: Line<&[u8]>, ordering: &Ordering, out: &mut Output) -> Result<()> {
+    match (line, ordering.last_resort) {
+        ((true, start, _), Some(direction)) => write_line(&key[start..], direction, out),
+        ((_, _, line), _) => out.write(line),
+    }
+}
+
+struct FileReader<'a> {
+    entries: Entries<'a>,
+    ordering: &'a Ordering,
+    /// These are keys with any last resort after them.
+    highest: Vec<u8>,
+    current: Vec<u8>,
+    /// Empty unless that line was below the highest.
+    previous: Vec<u8>,
+}
+
+impl Mapper for FileReader<'_> {
+    type Key = Opaque;
+    type Value = Line<Vec<u8>>;
+
+    fn map(&mut self, _: Record<'_>, _: &mut Emitter<'_, Opaque, Self::Value>) -> Result<()> {
+        unreachable!("records come by the chunk")
+    }
+
+    fn map_chunk(
+        &mut self,
+        chunk: &Chunk<'_>,
+        out: &mut Emitter<'_, Opaque, Self::Value>,
+    ) -> Result<()> {
+        let Ordering {
+            last_resort,
+            is_unique,
+            ..
+        } = *self.ordering;
+        self.entries.for_each(chunk, out, |entry, out| {
+            let (line, keys_len) = (entry.record.raw(), Cell::new(0));
+            Encoder::fill(&mut self.current, |to| {
+                keys_len.set(entry.encode_keys(to).len);
+                last_resort.inspect(|&direction| encode_line(line, direction, to));
+            });
+            let is_own = self.current >= self.highest;
+            if is_own {
+                std::mem::swap(&mut self.current, &mut self.highest);
+                self.previous.clear();
+            } else if is_unique {
+                std::mem::swap(&mut self.previous, &mut self.current);
+                if self.previous == self.current {
+                    return Ok(());
+                }
+            }
+            let stored = if is_own && last_resort.is_some() {
+                &[]
+            } else {
+                line
+            };
+            out.emit(
+                Written(|to| to.raw(&self.highest)),
+                (is_own, keys_len.get(), stored),
+            )
+        })
+    }
+}
