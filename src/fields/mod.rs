@@ -5,6 +5,33 @@
 //! how to read it. Each thread's [`Reader`] then turns chunks into [`Row`]s of [`Value`]s.
 //!
 //! No record vanishes: each is used, filtered or skipped, and the [`Tally`] says which.
+//!
+//! ```
+//! use kway::fields::{Field, Options, Selection, Value};
+//! use kway::{Destination, Engine, Input, Job};
+//!
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let (log, slow) = (folder.path().join("log"), folder.path().join("slow"));
+//! # std::fs::write(&log, "route=/a ms=90\nroute=/b ms=250\nroute=/b ms=1e3\n").unwrap();
+//! let options = Options { filters: vec!["ms>100".parse()?], ..Options::default() };
+//! let selection = Selection::new(Field::list("route")?, options)?;
+//!
+//! Job::map_chunks(|| {
+//!     let mut reader = selection.reader();
+//!     move |chunk, out| {
+//!         let tally = reader.read(chunk, |row| match row.get(0) {
+//!             Value::Text(route) => out.emit(route, 1u64),
+//!             _ => out.count("no route", 1),
+//!         })?;
+//!         out.count("quick", tally.filtered as i64)
+//!     }
+//! })
+//! .reduce(|route, ones, out| out.write((route, ones.count())))
+//! .run(&Input::new([&log]).format(selection.clone()), &Destination::file(&slow), &Engine::new())?;
+//!
+//! assert_eq!(std::fs::read_to_string(&slow).unwrap(), "/b\t2\n");
+//! # Ok::<(), kway::Error>(())
+//! ```
 
 mod batch;
 mod column;

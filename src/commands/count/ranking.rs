@@ -28,7 +28,7 @@ pub struct Ranking {
 
 #[derive(Default)]
 struct Kept {
-    /// Keys and lines.
+    /// Keys, and lines with their part's number in front.
     rows: Vec<[Vec<u8>; 2]>,
     bytes: usize,
     /// Whether the rows start with the best so far, in order.
@@ -56,7 +56,8 @@ impl Ranking {
         head(key) <= self.cutoff.load(Relaxed)
     }
 
-    pub fn add(&self, key: &[u8], line: &[u8]) -> Result<()> {
+    /// Takes a row's line, and the part that it belongs in.
+    pub fn add(&self, key: &[u8], line: &[u8], part: usize) -> Result<()> {
         let kept = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         // Many keys may agree in their first bytes. After a cut, the last of the best is known.
         if kept.is_cut
@@ -67,7 +68,7 @@ impl Ranking {
         {
             return Ok(());
         }
-        let row = [key.to_vec(), line.to_vec()];
+        let row = [key.to_vec(), [&part.to_le_bytes(), line].concat()];
         kept.bytes += size(&row);
         kept.rows.push(row);
         if kept.rows.len() / 2 > self.limit {
@@ -83,8 +84,12 @@ impl Ranking {
         Ok(())
     }
 
-    /// Gives `write` the lines in order.
-    pub fn finish(&self, mut write: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    /// Gives `write` the lines in order, each with its part.
+    pub fn finish(&self, mut write: impl FnMut(&[u8], usize) -> Result<()>) -> Result<()> {
+        let mut write = |stored: &[u8]| {
+            let (part, line) = stored.split_first_chunk().expect("a part's number");
+            write(line, usize::from_le_bytes(*part))
+        };
         let mut kept =
             std::mem::take(&mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner));
         let Some(spool) = kept.spool else {

@@ -76,13 +76,16 @@ impl Results {
         }
         match (&self.ranking, table) {
             (Some(ranking), Some(mut table)) => {
-                ranking.finish(|row| match table.push(row) {
+                ranking.finish(|row, _| match table.push(row) {
                     true => table.flush(|line| out.write(line)),
                     false => Ok(()),
                 })?;
                 table.flush(|line| out.write(line))
             }
-            (Some(ranking), None) => ranking.finish(|row| out.write(row)),
+            (Some(ranking), None) => ranking.finish(|row, part| {
+                out.start_part(part)?;
+                out.write(row)
+            }),
             (None, _) => Ok(()),
         }
     }
@@ -133,7 +136,7 @@ impl Results {
             printer.push(group.aggregate(index));
         }
         match &self.ranking {
-            Some(ranking) => ranking.add(rank, printer.finish()),
+            Some(ranking) => ranking.add(rank, printer.finish(), out.part()),
             None => out.write(printer.finish()),
         }
     }
