@@ -13,7 +13,7 @@ use super::scan::Line;
 use super::selection::Selection;
 use super::spec::{Field, Kind};
 use super::value::Value;
-use crate::input::{Chunk, Record};
+use crate::input::{Chunk, Record, Records};
 use crate::key::Encoder;
 use crate::{Error, ErrorKind, Result, excerpt};
 
@@ -102,12 +102,7 @@ impl Reader {
         let (mut records, mut lines) = (Vec::with_capacity(BATCH), Vec::with_capacity(BATCH));
         let mut remaining = chunk.records();
         loop {
-            records.clear();
-            lines.clear();
-            for record in remaining.by_ref().take(BATCH) {
-                records.push(record);
-                lines.push(Line::new(record.padded(), record.len()));
-            }
+            take_batch(&mut remaining, &mut records, &mut lines);
             if records.is_empty() {
                 self.selection
                     .report()
@@ -254,6 +249,23 @@ impl Reader {
             }
         }
         Ok(!is_filtered || self.leave_out(false))
+    }
+}
+
+#[inline(never)]
+fn take_batch<'a>(
+    from: &mut Records<'a>,
+    records: &mut Vec<Record<'a>>,
+    lines: &mut Vec<Line<'a>>,
+) {
+    records.clear();
+    lines.clear();
+    while let Some(record) = Records::next(from) {
+        lines.push(Line::new(record.padded(), record.len()));
+        records.push(record);
+        if records.len() == BATCH {
+            break;
+        }
     }
 }
 

@@ -95,7 +95,7 @@ pub struct Records<'a> {
 impl<'a> Iterator for Records<'a> {
     type Item = Record<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Record<'a>> {
         let (chunk, start) = (self.chunk, self.start);
         if start == chunk.len {

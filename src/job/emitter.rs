@@ -94,7 +94,9 @@ impl<'a, K, V> Emitter<'a, K, V> {
         if *partition_len | *order_len == 0 {
             return collector.push(
                 self.nearby,
+                #[inline(always)]
                 |to| key.encode_last(to),
+                #[inline(always)]
                 |to| value.encode_last(to),
             );
         }

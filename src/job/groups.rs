@@ -151,7 +151,9 @@ struct Group<'a> {
 impl Group<'_> {
     #[inline(always)]
     fn holds(self, key: &[u8]) -> bool {
-        self.key_len.is_none_or(|len| len == key.len()) && key.starts_with(self.start)
+        self.key_len.is_none_or(|len| len == key.len())
+// Comparing no bytes at an untouched page costs a suppressed fault.
+&& (self.start.is_empty() || key.starts_with(self.start))
     }
 }
 

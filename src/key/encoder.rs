@@ -1,6 +1,7 @@
 //! Writes encodings straight into the buffer that will hold them.
 
 use super::{SIGNED_TAGS, UNSIGNED_TAGS};
+use crate::simd::Block;
 
 /// Short strings are copied as this many bytes, whatever their length.
 const WINDOW: usize = 16;
@@ -65,8 +66,14 @@ impl<'a> Encoder<'a> {
         }
     }
 
+    /// Like [`raw`](Self::raw), for a length that is known when compiling.
+    #[inline(always)]
+    pub fn array<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.copy(&bytes);
+    }
+
     /// Appends bytes escaped and terminated, so that anything may follow them.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, bytes: &[u8]) {
         match self.window(bytes) {
             Some(window) if first_to_escape(window) >= bytes.len() => {
@@ -123,11 +130,17 @@ impl<'a> Encoder<'a> {
         if bytes.len() > WINDOW {
             return None;
         }
+        self.nearby_from(bytes)?.first_chunk().copied()
+    }
+
+    /// The chunk from the start of `bytes`, if they lie in it.
+    #[inline(always)]
+    fn nearby_from(&self, bytes: &[u8]) -> Option<&'a [u8]> {
         let offset = bytes
             .as_ptr()
             .addr()
             .wrapping_sub(self.nearby.as_ptr().addr());
-        self.nearby.get(offset..)?.first_chunk().copied()
+        self.nearby.get(offset..)
     }
 
     #[inline]
@@ -164,6 +177,18 @@ impl<'a> Encoder<'a> {
 
     #[inline]
     fn escaped(&mut self, mut bytes: &[u8]) {
+        // Paths and the like fit one block, which saves a search and a copy of unknown length.
+        if let Some(block) = self.nearby_from(bytes).and_then(<[u8]>::first_chunk)
+            && Block::load(block).at_most(1).trailing_zeros() as usize >= bytes.len()
+            && let Some(target) = self
+                .out
+                .get_mut(self.len..)
+                .and_then(<[u8]>::first_chunk_mut)
+        {
+            *target = *block;
+            self.len += bytes.len();
+            return;
+        }
         while let Some(at) = memchr::memchr2(0, 1, bytes) {
             self.copy(&bytes[..at]);
             self.copy(&[1, bytes[at] + 1]);

@@ -10,6 +10,7 @@
 //! Integers in the first stream leave out both number and shape. That is the usual case, and
 //! shorter keys stay inside the combiner's table.
 
+use byteorder::{ByteOrder, LittleEndian};
 use kway::fields::{Bucket, Number, Row, Time, Value};
 use kway::key::{Data, Decoder, Encode, Encoder};
 
@@ -187,19 +188,29 @@ macro_rules! stored {
         impl Encode for $state {
             type As = Self;
 
-            #[inline]
+            #[inline(always)]
             fn encode(&self, $to: &mut Encoder<'_>) {
                 let $value = *self;
                 $encode
+            }
+
+            #[inline(always)]
+            fn encode_last(&self, to: &mut Encoder<'_>) {
+                self.encode(to);
             }
         }
 
         impl Data for $state {
             type Ref<'a> = Self;
 
-            #[inline]
+            #[inline(always)]
             fn decode($from: &mut Decoder<'_>) -> Self {
                 $decode
+            }
+
+            #[inline(always)]
+            fn decode_last(from: &mut Decoder<'_>) -> Self {
+                Self::decode(from)
             }
 
             #[inline]
@@ -214,12 +225,25 @@ macro_rules! stored {
     };
 }
 
+// A small total has one length, so that reading it takes no branch that could be mispredicted.
 stored!(
     Total,
-    |total, to| (total.count, total.sum).encode(to),
-    |from| {
-        let (count, sum) = <(u64, i128)>::decode(from);
-        Self { count, sum }
+    |total, to| match (u8::try_from(total.count), i32::try_from(total.sum)) {
+        (Ok(count), Ok(sum)) => {
+            let [a, b, c, d] = sum.to_le_bytes();
+            to.array([count, a, b, c, d]);
+        }
+        _ => (0u8, total.count, total.sum).encode(to),
+    },
+    |from| match from.byte() {
+        0 => {
+            let (count, sum) = <(u64, i128)>::decode(from);
+            Self { count, sum }
+        }
+        count => Self {
+            count: count.into(),
+            sum: LittleEndian::read_i32(from.raw(4)).into(),
+        },
     }
 );
 
