@@ -1,10 +1,15 @@
 //! The integration tests, as one binary so that they link once.
 
+mod cat;
 mod codecs;
+mod count;
+mod docs;
 mod examples;
 mod folders;
+mod formats;
 #[cfg(feature = "internals")]
 mod fuzz;
 mod harness;
 mod inputs;
 mod sort;
+mod split;
