@@ -58,6 +58,20 @@ impl<'a> Head<'a> {
         }
     }
 
+    /// Whether the second line goes on after a stamp as a log's does, and a table's row does not.
+    /// The comma in `10:00:00,250` can else make a log under a banner look like a CSV.
+    pub fn has_prose_after_stamp(self, clock: &Clock) -> bool {
+        let clock = clock.clone();
+        let stamps = Stamps {
+            clock,
+            epochs: false,
+        };
+        self.lines().nth(1).is_some_and(|line| {
+            let after = stamps.find(line).and_then(|stamp| line.get(stamp.end));
+            matches!(after, Some(b' ' | b']'))
+        })
+    }
+
     /// How this log's records start, or `None` if no line starts one.
     pub fn stamps(self, clock: &Clock) -> Option<Stamps> {
         let choices = [false, true].into_iter().map(|epochs| Stamps {

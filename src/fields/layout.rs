@@ -37,7 +37,8 @@ impl Selection {
         let table = (self.options.header && may_be_header).then(table).flatten();
         let is_table = table.as_ref().is_some_and(|table| {
             let is_regular = table.names.len() > 1 && table.rows_that_fit > table.rows_that_do_not;
-            is_regular || names.iter().all(|name| table.column(name).is_some())
+            is_regular && !head.has_prose_after_stamp(clock)
+                || names.iter().all(|name| table.column(name).is_some())
         });
         match (head.format(clock), table) {
             (_, table) if is_table => Ok((Some(RecordFormat::Csv), table)),
@@ -125,7 +126,8 @@ impl Selection {
             () if is_table => table.is_none(),
             () => !has_records && (format.is_some() || !self.format_names().is_empty()),
         };
-        if is_blank && !is_whole {
+        let needs_head = is_table || matches!(format, None | Some(RecordFormat::Log));
+        if is_blank && !is_whole && needs_head {
             let message = format!("the first {} bytes are blank", head.bytes.len());
             return Err(Error::new(ErrorKind::BadRecord, message)
                 .with_hint("drop those lines with --skip N"));

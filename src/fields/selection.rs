@@ -125,11 +125,12 @@ impl Selection {
         Reader::new(Arc::clone(self))
     }
 
-    /// The header of the inputs as the first of them has it, once any record has been read.
+    /// The header of the inputs as the first of them has it, with its terminator.
     /// There is none unless [`Options::same_headers`] is set.
     pub fn header(&self) -> Option<Vec<u8>> {
         let first = lock(&self.first_header);
-        Some(first.as_ref()?.2.as_ref()?.first_row.clone())
+        let row = &first.as_ref()?.2.as_ref()?.first_row;
+        Some([row, &[self.options.terminator][..]].concat())
     }
 
     /// What the user should be told once the job is done: broken records, keys that none had.

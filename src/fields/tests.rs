@@ -258,3 +258,12 @@ fn what_a_json_record_gives_does_not_depend_on_the_one_before() {
         );
     }
 }
+
+#[test]
+fn a_log_under_a_banner_is_told_from_a_table_of_times() {
+    let log = "Shop, version 2\n2026-03-01 10:00:00,250 INFO a\n";
+    assert_eq!(read("", "level", log), ";INFO;");
+    let table = "when,what\n2026-03-01 10:00:00,INFO\n";
+    assert_eq!(read("", "what", table), "INFO;");
+    assert!(read("", "level", table).contains("when, what"));
+}

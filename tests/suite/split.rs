@@ -79,7 +79,7 @@ fn every_file_of_a_csv_gets_the_header() {
 #[test]
 fn a_bad_template_is_refused() {
     let scratch = Scratch::new();
-    for name in ["../{1}", "/tmp/{1}", "{1", "{1}/", ".{1}"] {
+    for name in ["../{1}", "/tmp/{1}", "{1", "{1}/"] {
         scratch.refuses(
             &format!("kway split --name '{name}' -O out"),
             &["invalid name"],

@@ -62,16 +62,8 @@ impl Template {
             }
         }
         pieces.push(piece + rest);
-        for part in pieces.join("x").split('/') {
-            match part {
-                "" | "." | ".." => return Err(refusal("a part of it is empty, '.' or '..'")),
-                _ if part.starts_with(['.', '_']) => {
-                    return Err(refusal(
-                        "readers pass over a name that starts with '.' or '_'",
-                    ));
-                }
-                _ => {}
-            }
+        if (pieces.join("x").split('/')).any(|part| matches!(part, "" | "." | "..")) {
+            return Err(refusal("a part of it is empty, '.' or '..'"));
         }
         Ok(Self {
             pieces,
