@@ -158,6 +158,11 @@ impl Engine {
         self
     }
 
+    /// The handle that stops its jobs.
+    pub fn cancel_handle(&self) -> &Cancel {
+        &self.cancel
+    }
+
     /// The ceiling on resident memory.
     pub fn memory_limit(&self) -> usize {
         self.memory

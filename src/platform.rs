@@ -8,8 +8,13 @@ use std::os::fd::AsFd;
 use memmap2::MmapMut;
 use rustix::process::{Resource, getrlimit};
 
-pub use os::enlarge_pipe;
+pub use os::resize_pipe;
 pub(crate) use os::*;
+
+/// Lets a pipe hold a mebibyte where the system allows, so that its two ends wake less often.
+pub(crate) fn enlarge_pipe(pipe: impl AsFd) {
+    resize_pipe(pipe, 1 << 20);
+}
 
 /// How many files the process may have open.
 pub fn descriptor_limit() -> usize {
@@ -92,9 +97,9 @@ mod os {
         }
     }
 
-    /// Lets a pipe hold a mebibyte where the system allows, so that its two ends wake less often.
-    pub fn enlarge_pipe(pipe: impl AsFd) {
-        let _ = rustix::pipe::fcntl_setpipe_size(pipe, 1 << 20);
+    /// Lets a pipe hold `capacity` bytes, and returns what it now holds unless the system refused.
+    pub fn resize_pipe(pipe: impl AsFd, capacity: usize) -> Option<usize> {
+        rustix::pipe::fcntl_setpipe_size(pipe, capacity).ok()
     }
 
     /// Returns a range's disk space, where the file system can.
@@ -169,7 +174,9 @@ mod os {
     pub(crate) fn use_huge_pages(_: &MmapMut, _: usize) {}
 
     /// Does nothing: only Linux can resize a pipe.
-    pub fn enlarge_pipe(_: impl AsFd) {}
+    pub fn resize_pipe(_: impl AsFd, _: usize) -> Option<usize> {
+        None
+    }
 
     pub(crate) fn discard(_: &File, _: u64, _: u64) {}
 

@@ -3,7 +3,9 @@
 mod cat;
 mod count;
 mod field_args;
+mod hadoop;
 mod printer;
+mod run;
 mod sort;
 mod split;
 
@@ -35,6 +37,8 @@ enum Verb {
     Sort(sort::Sort),
     Count(count::Count),
     Split(split::Split),
+    Run(run::Run),
+    Hadoop(hadoop::Hadoop),
     Cat(cat::Cat),
     /// Print a shell's completion script
     Completions {
@@ -51,6 +55,8 @@ pub fn run() -> ExitCode {
         Verb::Sort(sort) => sort.run(),
         Verb::Count(count) => exit_code(count.run()),
         Verb::Split(split) => exit_code(split.run()),
+        Verb::Run(run) => exit_code(run.run()),
+        Verb::Hadoop(hadoop) => exit_code(hadoop.run()),
         Verb::Cat(cat) => exit_code(cat.run()),
         Verb::Completions { shell } => exit_code(print(|text| {
             clap_complete::generate(shell, &mut Program::command(), "kway", text);

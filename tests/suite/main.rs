@@ -9,7 +9,9 @@ mod folders;
 mod formats;
 #[cfg(feature = "internals")]
 mod fuzz;
+mod hadoop;
 mod harness;
 mod inputs;
+mod run;
 mod sort;
 mod split;

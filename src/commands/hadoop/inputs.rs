@@ -1,0 +1,226 @@
+//! Lists the input files and cuts them into map tasks as Hadoop does in local mode, because a
+//! map-only job has one part file for each.
+
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use kway::{Error, Result};
+
+use super::options::Options;
+use super::paths::{comma_list, entries, glob, is_glob, local, path_of};
+use super::settings::Settings;
+use super::shown;
+
+const LOCAL_BLOCK_SIZE: i64 = 32 << 20;
+const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
+const IGNORE_SUBFOLDERS: &str =
+    "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs";
+pub const INPUT_DIR: &str = "mapreduce.input.fileinputformat.inputdir";
+const COMPRESSED: [&str; 9] = [
+    "gz",
+    "bz2",
+    "deflate",
+    "zst",
+    "lz4",
+    "snappy",
+    "lzo",
+    "lzo_deflate",
+    "xz",
+];
+/// Each task costs a process and some memory outside the budget.
+const MAX_TASKS: usize = 1_000_000;
+
+pub const PIPE_IT_IN: &str = "copy the data here, or pipe it in: `hdfs dfs -cat PATH | kway hadoop \
+    -input - ...`, or `aws s3 cp URL - | kway hadoop -input - ...`";
+
+/// A map task's part of a file, in Hadoop's terms: it owns the lines that start after `start` and
+/// up to `start + len`.
+pub struct Split {
+    path: PathBuf,
+    pub start: u64,
+    pub len: u64,
+    /// The same as offsets at which lines start. A file's first split also owns the line at 0.
+    owned: Range<u64>,
+}
+
+impl Split {
+    pub fn part(&self) -> (PathBuf, Range<u64>) {
+        (self.path.clone(), self.owned.clone())
+    }
+}
+
+pub struct InputFile {
+    path: PathBuf,
+    /// 0 for a pipe.
+    len: u64,
+}
+
+impl InputFile {
+    /// The split with the lines that start in `owned`.
+    fn split(&self, owned: Range<u64>) -> Split {
+        let start = owned.start.saturating_sub(1);
+        let len = (owned.end - 1).min(self.len) - start;
+        Split {
+            path: self.path.clone(),
+            start,
+            len,
+            owned,
+        }
+    }
+
+    fn can_be_cut(&self) -> bool {
+        let suffix = self.path.extension().unwrap_or_default();
+        self.len > 0
+            && !COMPRESSED
+                .iter()
+                .any(|known| suffix.eq_ignore_ascii_case(known))
+    }
+}
+
+/// The paths and patterns that the job names.
+pub fn patterns<'a>(options: &'a Options, settings: &'a Settings) -> Result<Vec<&'a [u8]>> {
+    let lists = settings
+        .name(INPUT_DIR)
+        .into_iter()
+        .chain(options.all(&["input"]));
+    let patterns = lists.flat_map(|list| comma_list(list.as_bytes()));
+    patterns.map(|pattern| local(pattern, PIPE_IT_IN)).collect()
+}
+
+pub fn list(patterns: &[&[u8]], settings: &Settings) -> Result<Vec<InputFile>> {
+    let mut files = Vec::new();
+    for &pattern in patterns {
+        if pattern == b"-" {
+            let path = "-".into();
+            files.push(InputFile { path, len: 0 });
+            continue;
+        }
+        let matches = glob(pattern)?;
+        if matches.iter().all(|path| is_hidden(path)) {
+            let name = shown(path_of(pattern));
+            let error = Error::usage(match is_glob(pattern) {
+                true => format!("input pattern '{name}' matches 0 files"),
+                false => format!("input path does not exist: '{name}'"),
+            });
+            return Err(match matches.is_empty() {
+                true => error,
+                false => error.with_hint("Hadoop passes over names that start with _ or ."),
+            });
+        }
+        for path in matches.into_iter().filter(|path| !is_hidden(path)) {
+            add(path, true, settings, &mut files)?;
+        }
+    }
+    Ok(files)
+}
+
+fn is_hidden(path: &Path) -> bool {
+    matches!(
+        path.file_name().unwrap_or_default().as_bytes(),
+        [b'_' | b'.', ..]
+    )
+}
+
+fn add(
+    path: PathBuf,
+    is_named: bool,
+    settings: &Settings,
+    files: &mut Vec<InputFile>,
+) -> Result<()> {
+    let metadata = fs::metadata(&path).map_err(|cause| Error::io("read", &path, cause))?;
+    if !metadata.is_dir() {
+        let len = if metadata.is_file() {
+            metadata.len()
+        } else {
+            0
+        };
+        files.push(InputFile { path, len });
+    } else if is_named || settings.flag(RECURSIVE, false) {
+        for entry in entries(&path)?
+            .into_iter()
+            .filter(|entry| !is_hidden(entry))
+        {
+            add(entry, false, settings, files)?;
+        }
+    } else if !settings.flag(IGNORE_SUBFOLDERS, false) {
+        let error = Error::usage(format!("not a file: '{}'", shown(&path)));
+        return Err(error.with_hint(format!("to read subfolders, add -D {RECURSIVE}=true")));
+    }
+    Ok(())
+}
+
+/// Splits of a block each. Local mode takes no notice of `mapreduce.job.maps`.
+pub fn split_by_size(files: &[InputFile], settings: &Settings) -> Result<Vec<Split>> {
+    let size_of = |key, least| settings.integer(key, least..=i64::MAX);
+    let least = size_of("mapreduce.input.fileinputformat.split.minsize", 0)?.unwrap_or(0);
+    let block = size_of("fs.local.block.size", 1)?.unwrap_or(LOCAL_BLOCK_SIZE);
+    let size = block.max(least) as u64;
+    let mut splits = Vec::new();
+    for file in files {
+        let (mut cut, mut first) = (0, 0);
+        while file.can_be_cut() && (file.len - cut) as f64 / size as f64 > 1.1 {
+            cut += size;
+            push(
+                &mut splits,
+                file.split(first..cut + 1),
+                "raise fs.local.block.size",
+            )?;
+            first = cut + 1;
+        }
+        splits.push(file.split(first..u64::MAX));
+    }
+    Ok(largest_first(splits))
+}
+
+/// Splits of so many lines each, as `NLineInputFormat` makes them.
+pub fn split_by_lines(files: &[InputFile], settings: &Settings) -> Result<Vec<Split>> {
+    const KEY: &str = "mapreduce.input.lineinputformat.linespermap";
+    let lines = settings.count(KEY, 1)?.unwrap_or(1);
+    let remedy = format!("raise {KEY}");
+    let mut splits = Vec::new();
+    for file in files
+        .iter()
+        .filter(|file| file.len > 0 || !file.path.is_file())
+    {
+        if !file.can_be_cut() {
+            let error = Error::usage("NLineInputFormat needs a plain, uncompressed file");
+            return Err(error.at(shown(&file.path)));
+        }
+        let unreadable = |cause| Error::io("read", &file.path, cause);
+        let mut reader = BufReader::new(File::open(&file.path).map_err(unreadable)?);
+        let mut start = 0;
+        loop {
+            let mut len = 0;
+            for _ in 0..lines {
+                match reader.skip_until(b'\n').map_err(unreadable)? {
+                    0 => break,
+                    line => len += line as u64,
+                }
+            }
+            if len == 0 {
+                break;
+            }
+            push(&mut splits, file.split(start..start + len), &remedy)?;
+            start += len;
+        }
+    }
+    Ok(largest_first(splits))
+}
+
+fn push(splits: &mut Vec<Split>, split: Split, remedy: &str) -> Result<()> {
+    if splits.len() >= MAX_TASKS {
+        let error = Error::usage(format!("the job has more than {MAX_TASKS} map tasks"));
+        return Err(error.with_hint(remedy));
+    }
+    splits.push(split);
+    Ok(())
+}
+
+fn largest_first(mut splits: Vec<Split>) -> Vec<Split> {
+    splits.sort_by_key(|split| Reverse(split.len));
+    splits
+}

@@ -1,0 +1,105 @@
+//! The output folder of a Streaming job: its format and its codec.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use kway::codec::Codec;
+use kway::{Destination, Error, Result};
+
+use super::options::Options;
+use super::paths::{local, path_of};
+use super::settings::Settings;
+use super::steps::{library_class, unsupported_class};
+
+pub struct OutputFolder {
+    pub path: PathBuf,
+    pub destination: Destination,
+    /// `NullOutputFormat`: the job is run for what its commands do.
+    pub is_discarded: bool,
+    wants_marker: bool,
+}
+
+impl OutputFolder {
+    pub fn new(options: &Options, settings: &Settings) -> Result<Self> {
+        const LEGS: &str = "mapred.outputformat.numOfTrailingLegs";
+        let path = options
+            .get("output")
+            .ok_or_else(|| Error::usage("-output is required"))?;
+        let remedy = "write a local folder, then copy it with `hdfs dfs -put` or `aws s3 sync`";
+        let path = path_of(local(path.as_bytes(), remedy)?);
+        let folder = Destination::folder(path)
+            .old_part_names()
+            .codec(codec(settings)?);
+        let class = options.get("outputformat");
+        let (destination, is_discarded) = match class.map(|class| (class, library_class(class))) {
+            None | Some((_, Some("TextOutputFormat"))) if !options.has("lazyOutput") => {
+                (folder, false)
+            }
+            Some((_, Some("MultipleTextOutputFormat"))) if settings.count(LEGS, 0)? > Some(0) => {
+                let error = Error::usage(format!("{LEGS} is not supported"));
+                return Err(error.with_hint("`kway run --named` lets a command name its files"));
+            }
+            None | Some((_, Some("TextOutputFormat" | "MultipleTextOutputFormat"))) => {
+                (folder.lazy_parts(), false)
+            }
+            Some((_, Some("NullOutputFormat"))) => (folder.lazy_parts(), true),
+            Some((class, _)) => {
+                let hint =
+                    "it writes TextOutputFormat; `kway run --named` lets a command name its files";
+                return Err(unsupported_class("-outputformat", class, hint));
+            }
+        };
+        let wants_marker = settings.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", true);
+        Ok(Self {
+            path: path.into(),
+            destination,
+            is_discarded,
+            wants_marker,
+        })
+    }
+
+    /// Follows the commit.
+    pub fn finish(&self) -> Result<()> {
+        let remove = |marker: &Path| {
+            fs::remove_file(marker).map_err(|cause| Error::io("remove", marker, cause))
+        };
+        match self.wants_marker {
+            true => Ok(()),
+            false => remove(&self.path.join("_SUCCESS")),
+        }
+    }
+}
+
+fn codec(settings: &Settings) -> Result<Codec> {
+    const KEY: &str = "mapreduce.output.fileoutputformat.compress.codec";
+    if !settings.flag("mapreduce.output.fileoutputformat.compress", false) {
+        return Ok(Codec::NONE);
+    }
+    let Some(class) = settings.name(KEY) else {
+        return Ok(Codec::DEFLATE);
+    };
+    let lzo_class = class
+        .to_str()
+        .and_then(|class| class.strip_prefix("com.hadoop.compression.lzo."));
+    Ok(match library_class(class).or(lzo_class) {
+        Some("DefaultCodec" | "DeflateCodec") => Codec::DEFLATE,
+        Some("GzipCodec") => Codec::GZIP,
+        Some("BZip2Codec") => Codec::BZIP2,
+        Some("Lz4Codec") => Codec::HADOOP_LZ4,
+        Some("SnappyCodec") => Codec::HADOOP_SNAPPY,
+        Some("LzoCodec") => Codec::HADOOP_LZO,
+        Some("LzopCodec") => Codec::LZO,
+        Some("ZStandardCodec") => {
+            match settings.integer("io.compression.codec.zstd.level", -100..=22)? {
+                Some(level) => Codec::ZSTD.with_level(level as i32)?,
+                None => Codec::ZSTD,
+            }
+        }
+        _ => {
+            let hint =
+                "it has Hadoop's Default, Gzip, BZip2, ZStandard, Lz4, Snappy, Lzo and Lzop codecs";
+            return Err(unsupported_class(KEY, class, hint));
+        }
+    })
+}

@@ -1,0 +1,155 @@
+//! `kway run`: shell commands as mapper, combiner and reducer.
+
+use std::ffi::OsString;
+
+use clap::Args;
+use clap::builder::RangedU64ValueParser;
+use kway::cli::JobArgs;
+use kway::{Error, Result, Stats, Task};
+
+use crate::script::{
+    Combiner, Cut, Feed, Hash, Joint, LineEnds, Program, Reduce, Reporter, Script, Shuffle, Store,
+    Surroundings,
+};
+
+const EXAMPLES: &str = "\
+Map, combine and reduce with shell commands
+
+Examples:
+  kway run --map \"tr ' ' '\\n'\" --reduce 'uniq -c' book.txt                 count words
+  kway run --map ./map.py --reduce ./reduce.py --partitions 4 -O out logs/   four reducers at once
+  kway run --key-fields 2 --partition-fields 1 --reduce ./visits.py in.tsv   secondary sort
+  kway run --map-only --map 'jq -c .user' events.json.gz                     a filter on all cores
+
+A line's key ends at its first tab. A reducer reads its partition's lines in order of key, then
+of the rest. A command that exits with any status but 0 fails the job.";
+
+#[derive(Args)]
+#[command(about = EXAMPLES.lines().next(), long_about = EXAMPLES)]
+pub struct Run {
+    /// Runs on each file, or each 64 MiB of one [default: the input is the map output]
+    #[arg(long, value_name = "COMMAND")]
+    map: Option<OsString>,
+
+    /// Runs on sorted batches of map output; must be associative and commutative
+    #[arg(long, value_name = "COMMAND")]
+    combine: Option<OsString>,
+
+    /// Runs on each sorted partition [default: the sorted lines are the result]
+    #[arg(long, value_name = "COMMAND")]
+    reduce: Option<OsString>,
+
+    /// Skip the sort: the map output is the result, in input order
+    #[arg(long, conflicts_with_all = ["combine", "reduce", "key_fields", "partition_fields", "partitions"])]
+    map_only: bool,
+
+    /// A line's key ends at its Nth tab
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = field_count())]
+    key_fields: usize,
+
+    /// Choose a line's partition by its first N fields [default: its whole key]
+    #[arg(long, value_name = "N", value_parser = field_count())]
+    partition_fields: Option<usize>,
+
+    /// Take the first field off each output line, and write the rest to the file of that name
+    #[arg(long, requires = "output_dir")]
+    named: bool,
+
+    #[command(flatten)]
+    args: JobArgs,
+}
+
+fn field_count() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..)
+}
+
+impl Run {
+    pub fn run(self) -> Result<Stats> {
+        let (script, input) = (self.script()?, self.args.input.input());
+        let mut destination = self.args.destination()?;
+        if self.named {
+            destination = destination.lazy_parts();
+        }
+        self.args
+            .supervise(|engine| script.run(input, &extent, &destination, &engine))
+    }
+
+    fn script(&self) -> Result<Script> {
+        let program =
+            |role, text: &Option<OsString>| text.as_deref().map(|text| Program::shell(role, text));
+        let (cut, terminator) = (
+            Cut::after_tabs(self.key_fields),
+            self.args.input.terminator(),
+        );
+        // The value starts with its tab, if the line had one.
+        let joint = Joint {
+            terminator,
+            ..Joint::with("")
+        };
+        let partitions = self.args.output.partitions.unwrap_or(1);
+        let reducers = if self.map_only { 0 } else { partitions };
+        Ok(Script {
+            feed: Feed::LINES,
+            mapper: program("mapper", &self.map),
+            combiner: program("combiner", &self.combine).map(|program| Combiner {
+                program,
+                joint: joint.clone(),
+                cut: cut.clone(),
+                longer_cut: None,
+                keeps_partitions: false,
+            }),
+            cut,
+            shuffle: Shuffle {
+                comparator: None,
+                hash: self.hash()?,
+                partitions,
+            },
+            reduce: match program("reducer", &self.reduce) {
+                Some(program) => Reduce::Command {
+                    program,
+                    joint,
+                    mutes_empty_partitions: false,
+                },
+                None if self.map_only => Reduce::MapOnly,
+                None => Reduce::Identity(joint),
+            },
+            store: if self.named {
+                Store::Named
+            } else {
+                Store::Lines
+            },
+            surroundings: Surroundings {
+                folder: None,
+                settings: vec![("mapreduce.job.reduces".into(), reducers.to_string().into())],
+                map_variables: Vec::new(),
+                reduce_variables: Vec::new(),
+                line_ends: LineEnds::Byte(terminator),
+                reporter: Reporter {
+                    prefix: "reporter:".into(),
+                    takes_status: false,
+                },
+                forgives_exit_status: false,
+                grep_hint: "grep exits 1 when no line matches; allow that with `grep ... || [ $? = 1 ]`",
+            },
+        })
+    }
+
+    fn hash(&self) -> Result<Hash> {
+        match self.partition_fields {
+            Some(fields) if fields > self.key_fields => {
+                let error = Error::usage(format!(
+                    "--partition-fields {fields} would part lines that have the same key"
+                ));
+                Err(error.with_hint(format!("add --key-fields {fields} or more")))
+            }
+            Some(fields) => Ok(Hash::Prefix(Cut::after_tabs(fields))),
+            None => Ok(Hash::Key),
+        }
+    }
+}
+
+/// The start and length of a task's part of its file. A pipe's length is not known.
+fn extent(task: &Task<'_>) -> (u64, u64) {
+    let end = task.part.end.min(task.file.size().unwrap_or(0));
+    (task.part.start, end.saturating_sub(task.part.start))
+}

@@ -1,0 +1,149 @@
+//! Turns chunks of input into the lines that a mapper reads.
+
+use std::sync::Arc;
+
+use kway::input::{Chunk, Format, Framer, InputFile, Layout};
+use kway::{Input, Result};
+use memchr::{memchr, memchr2, memmem};
+
+use super::cut::{Cut, Separator};
+use super::shuffle::Joint;
+
+/// What ends a record.
+pub enum Records {
+    /// LF or CRLF.
+    Lines,
+    /// Those, or a lone CR.
+    HadoopLines,
+    /// This string, and CR and LF are data.
+    Delimited(Delimiter),
+}
+
+/// What a mapper is shown of a record.
+pub enum View {
+    Text,
+    /// Its offset as the key, and its text as the value.
+    Offset(Joint),
+    Pair(Cut, Joint),
+    /// Only the value of that pair.
+    Value(Cut),
+}
+
+pub struct Feed {
+    pub records: Records,
+    pub view: View,
+    /// Records of this size or more, with their end, are left out.
+    pub skipped_size: Option<usize>,
+}
+
+impl Feed {
+    /// Lines as they are, but for the CR of a CRLF.
+    pub const LINES: Self = Self {
+        records: Records::Lines,
+        view: View::Text,
+        skipped_size: None,
+    };
+
+    /// Whether the mapper reads the chunk just as it is.
+    pub fn is_verbatim(&self, chunk: &Chunk<'_>) -> bool {
+        !matches!(self.records, Records::Delimited(_))
+            && matches!(self.view, View::Text)
+            && self.skipped_size.is_none()
+            && (chunk.file().terminator() != b'\n' || memchr(b'\r', chunk.bytes()).is_none())
+    }
+
+    /// Hands `send` the chunk's lines in blocks, and returns how many records were left out.
+    pub fn rewrite(
+        &self,
+        chunk: &Chunk<'_>,
+        block: &mut Vec<u8>,
+        mut send: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<i64> {
+        const BLOCK_SIZE: usize = 128 << 10;
+        let bytes = chunk.bytes();
+        let bytes = &bytes[..bytes.len() - usize::from(!chunk.is_terminated())];
+        let (mut start, mut skipped) = (0, 0);
+        while start < bytes.len() {
+            let (text, size) = self.records.first(&bytes[start..]);
+            if self.skipped_size.is_some_and(|limit| size >= limit) {
+                skipped += 1;
+            } else {
+                self.view.append(chunk.offset() + start as u64, text, block);
+            }
+            start += size;
+            if block.len() >= BLOCK_SIZE || start == bytes.len() {
+                send(block)?;
+                block.clear();
+            }
+        }
+        Ok(skipped)
+    }
+}
+
+impl Records {
+    /// The first record's text, and its size with its end.
+    #[inline]
+    fn first<'a>(&self, bytes: &'a [u8]) -> (&'a [u8], usize) {
+        let end = match self {
+            Self::Lines => {
+                let end = memchr(b'\n', bytes);
+                let line = &bytes[..end.unwrap_or(bytes.len())];
+                let size = end.map_or(bytes.len(), |at| at + 1);
+                return (line.strip_suffix(b"\r").unwrap_or(line), size);
+            }
+            Self::HadoopLines => memchr2(b'\n', b'\r', bytes)
+                .map(|at| (at, 1 + usize::from(bytes[at..].starts_with(b"\r\n")))),
+            Self::Delimited(Delimiter(end)) => end.find(bytes).map(|at| (at, end.len())),
+        };
+        let (text_len, end_len) = end.unwrap_or((bytes.len(), 0));
+        (&bytes[..text_len], text_len + end_len)
+    }
+}
+
+impl View {
+    #[inline]
+    fn append(&self, offset: u64, text: &[u8], lines: &mut Vec<u8>) {
+        match self {
+            Self::Text => Joint::key_only().append((text, &[]), lines),
+            Self::Value(cut) => Joint::key_only().append((cut.apply(text).1, &[]), lines),
+            Self::Pair(cut, joint) => joint.append(cut.apply(text), lines),
+            Self::Offset(joint) => {
+                joint.append((itoa::Buffer::new().format(offset).as_bytes(), text), lines);
+            }
+        }
+    }
+}
+
+/// Keeps the engine from ending a chunk inside a record.
+#[derive(Clone)]
+pub struct Delimiter(pub Separator);
+
+impl Delimiter {
+    pub fn frame(&self, input: Input) -> Input {
+        let last_byte = self.0.bytes()[self.0.len() - 1];
+        input.terminator(last_byte).format(Arc::new(self.clone()))
+    }
+}
+
+impl Format for Delimiter {
+    fn layout(&self, _: &InputFile, _: &[u8], _: bool) -> Result<Layout> {
+        Ok(Layout {
+            framer: Some(Arc::new(self.clone())),
+            ..Layout::default()
+        })
+    }
+}
+
+impl Framer for Delimiter {
+    fn whole_records(&self, bytes: &[u8]) -> usize {
+        // Searching backwards would go wrong with a delimiter that overlaps itself.
+        let last = memmem::find_iter(bytes, self.0.bytes()).last();
+        last.map_or(0, |at| at + self.0.len())
+    }
+
+    fn first_record(&self, bytes: &[u8]) -> usize {
+        self.0
+            .find(bytes)
+            .map_or(bytes.len(), |at| at + self.0.len())
+    }
+}

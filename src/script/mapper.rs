@@ -1,0 +1,237 @@
+//! A map task: the mapper's process, and what becomes of its lines.
+
+use kway::{Chunk, Emitter, Mapper, Output, Record, Result, Task};
+
+use super::aggregate::Aggregate;
+use super::batch::Batch;
+use super::child::{Child, OnLines};
+use super::lines::lines;
+use super::program::Assignment;
+use super::shuffle::{Blocks, Entry, Key, Scratch};
+use super::{Combiner, Reduce, Running};
+
+/// The first half of both kinds of task: from chunks of input to blocks of mapped lines.
+struct Mapping<'a> {
+    job: &'a Running<'a>,
+    child: Option<Child<'a>>,
+    rewritten: Vec<u8>,
+    skipped: i64,
+}
+
+impl<'a> Mapping<'a> {
+    fn start(job: &'a Running<'a>, task: &Assignment) -> Result<Self> {
+        let program = job.script.mapper.as_ref();
+        Ok(Self {
+            job,
+            child: program
+                .map(|program| job.start(program, task))
+                .transpose()?,
+            rewritten: Vec::new(),
+            skipped: 0,
+        })
+    }
+
+    fn map(&mut self, chunk: &Chunk<'_>, on_lines: OnLines<'_>) -> Result<()> {
+        if self
+            .child
+            .as_ref()
+            .is_some_and(|child| !child.is_listening())
+        {
+            return Ok(());
+        }
+        let mut send = |block: &[u8]| match &mut self.child {
+            Some(child) => child.feed(block, on_lines),
+            None => on_lines(block),
+        };
+        let feed = &self.job.script.feed;
+        if feed.is_verbatim(chunk) {
+            return send(chunk.bytes());
+        }
+        self.skipped += feed.rewrite(chunk, &mut self.rewritten, send)?;
+        Ok(())
+    }
+
+    fn finish(&mut self, on_lines: OnLines<'_>) -> Result<()> {
+        self.child
+            .as_mut()
+            .map_or(Ok(()), |child| child.finish(on_lines))
+    }
+
+    fn count(&self, out: &mut Output) -> Result<()> {
+        if self.skipped > 0 {
+            out.count("input.lines skipped for their length", self.skipped)?;
+        }
+        self.child.as_ref().map_or(Ok(()), |child| child.count(out))
+    }
+}
+
+/// A task of a map-only job.
+pub struct StoringMapper<'a>(Mapping<'a>);
+
+impl<'a> StoringMapper<'a> {
+    pub fn start(job: &'a Running<'a>, task: &Task<'_>) -> Result<Self> {
+        Mapping::start(job, &job.map_assignment(task)).map(Self)
+    }
+}
+
+impl Mapper for StoringMapper<'_> {
+    type Key = ();
+    type Value = ();
+
+    fn map(&mut self, _: Record<'_>, _: &mut Emitter<'_, (), ()>) -> Result<()> {
+        unreachable!("chunks are mapped whole")
+    }
+
+    fn map_chunk(&mut self, chunk: &Chunk<'_>, out: &mut Emitter<'_, (), ()>) -> Result<()> {
+        let script = self.0.job.script;
+        self.0.map(chunk, &mut |block| script.put(block, out))
+    }
+
+    fn finish(&mut self, out: &mut Emitter<'_, (), ()>) -> Result<()> {
+        let script = self.0.job.script;
+        self.0.finish(&mut |block| script.put(block, out))?;
+        self.0.count(out)
+    }
+}
+
+type Entries<'a> = Emitter<'a, Key, i64>;
+
+/// A task of a job that reduces.
+pub struct ShufflingMapper<'a> {
+    mapping: Mapping<'a>,
+    intake: Intake<'a>,
+}
+
+impl<'a> ShufflingMapper<'a> {
+    pub fn start(job: &'a Running<'a>, task: &Task<'_>) -> Result<Self> {
+        let task = job.map_assignment(task);
+        let combiner = job.script.combiner.as_ref();
+        Ok(Self {
+            mapping: Mapping::start(job, &task)?,
+            intake: Intake {
+                job,
+                task,
+                scratch: Scratch::default(),
+                combining: combiner.map(|combiner| (combiner, Batch::new())),
+            },
+        })
+    }
+}
+
+impl Mapper for ShufflingMapper<'_> {
+    type Key = Key;
+    type Value = i64;
+
+    fn map(&mut self, _: Record<'_>, _: &mut Entries<'_>) -> Result<()> {
+        unreachable!("chunks are mapped whole")
+    }
+
+    fn map_chunk(&mut self, chunk: &Chunk<'_>, out: &mut Entries<'_>) -> Result<()> {
+        self.mapping
+            .map(chunk, &mut |block| self.intake.take(block, out))
+    }
+
+    fn finish(&mut self, out: &mut Entries<'_>) -> Result<()> {
+        self.mapping
+            .finish(&mut |block| self.intake.take(block, out))?;
+        let Intake {
+            job,
+            task,
+            combining,
+            ..
+        } = &mut self.intake;
+        if let Some((combiner, batch)) = combining {
+            combine(job, task, combiner, batch, out)?;
+        }
+        self.mapping.count(out)
+    }
+}
+
+/// Takes mapped lines into the shuffle, by way of the combiner if there is one.
+struct Intake<'a> {
+    job: &'a Running<'a>,
+    task: Assignment,
+    scratch: Scratch,
+    combining: Option<(&'a Combiner, Batch)>,
+}
+
+impl Intake<'_> {
+    fn take(&mut self, block: &[u8], out: &mut Entries<'_>) -> Result<()> {
+        let script = self.job.script;
+        let (shuffle, aggregates) = (
+            &script.shuffle,
+            matches!(script.reduce, Reduce::Aggregate(_)),
+        );
+        for line in lines(block, script.terminator()) {
+            let (key, mut value) = script.cut.apply(line);
+            let mut weight = 1;
+            if aggregates {
+                let weighed = Aggregate::weigh(key, value);
+                (value, weight) =
+                    weighed.map_err(|error| error.at(format!("mapping {}", self.task)))?;
+            }
+            let Some((combiner, batch)) = &mut self.combining else {
+                let entry = shuffle.entry((key, value), shuffle.partition(key), &mut self.scratch);
+                emit(entry, weight, out)?;
+                continue;
+            };
+            let partition = if combiner.keeps_partitions {
+                shuffle.partition(key)
+            } else {
+                0
+            };
+            let entry = shuffle.entry((key, value), partition, &mut self.scratch);
+            if batch.is_too_full_for(entry) {
+                combine(self.job, &self.task, combiner, batch, out)?;
+            }
+            batch.add(entry);
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn emit(entry: Entry<'_>, weight: i64, out: &mut Entries<'_>) -> Result<()> {
+    out.emit((entry.order, entry.partition, entry.rest), weight)
+}
+
+/// Empties a batch through one combiner process for each of its partitions.
+fn combine(
+    job: &Running<'_>,
+    task: &Assignment,
+    combiner: &Combiner,
+    batch: &mut Batch,
+    out: &mut Entries<'_>,
+) -> Result<()> {
+    let shuffle = &job.script.shuffle;
+    let (mut blocks, mut scratch) = (Blocks::default(), Scratch::default());
+    for (partition, entries) in batch.sorted() {
+        let mut on_lines = |block: &[u8]| {
+            lines(block, job.script.terminator()).try_for_each(|line| {
+                let longer_cut = combiner
+                    .longer_cut
+                    .as_ref()
+                    .filter(|cut| cut.find(line).is_some());
+                let pair = longer_cut.unwrap_or(&combiner.cut).apply(line);
+                let partition = if combiner.keeps_partitions {
+                    partition
+                } else {
+                    shuffle.partition(pair.0)
+                };
+                emit(shuffle.entry(pair, partition, &mut scratch), 1, out)
+            })
+        };
+        let mut child = job.start(&combiner.program, task)?;
+        let mut send = |block: &[u8]| child.feed(block, &mut on_lines);
+        let mut first = Scratch::default();
+        for (entry, times) in entries {
+            let pair = shuffle.pair(entry.order, entry.rest, &mut first);
+            blocks.push(&combiner.joint, pair, times, &mut send)?;
+        }
+        blocks.flush(send)?;
+        child.finish(&mut on_lines)?;
+        child.count(out)?;
+    }
+    batch.clear();
+    Ok(())
+}

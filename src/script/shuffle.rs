@@ -1,0 +1,209 @@
+//! What a key and a value become on their way through the engine, and back.
+//!
+//! The engine sorts `(order, partition, rest)` and adds up the weights of identical entries. A line
+//! weighs 1, so one that repeats is stored once and equal keys need no sequence number.
+//!
+//! | | `order` | `rest` |
+//! |---|---|---|
+//! | byte order | the key | the value |
+//! | a comparator | the key's rank | the key, LF, the value |
+
+use kway::key::{Encoder, TEXT_HASH_START, text_hash};
+use kway::{Output, Result, hash_partition};
+
+use super::cut::Cut;
+use super::key_fields::KeyFields;
+
+/// The engine's key.
+pub type Key = (Vec<u8>, u32, Vec<u8>);
+
+/// What decides a key's partition.
+pub enum Hash {
+    /// The whole key, as Hadoop's `HashPartitioner` does.
+    Key,
+    /// Likewise, but only the key's start.
+    Prefix(Cut),
+    Fields(KeyFields),
+    /// The key is a file offset, which Hadoop hashes as a number.
+    Offset,
+}
+
+impl Hash {
+    #[inline]
+    fn of(&self, key: &[u8]) -> i32 {
+        match self {
+            Self::Key => text_hash(TEXT_HASH_START, key),
+            Self::Prefix(cut) => text_hash(TEXT_HASH_START, cut.apply(key).0),
+            Self::Fields(fields) => fields.hash(key),
+            Self::Offset => key.iter().fold(0i32, |low, digit| {
+                low.wrapping_mul(10).wrapping_add((digit & 0xf).into())
+            }),
+        }
+    }
+}
+
+/// How keys are ordered and shared out.
+pub struct Shuffle {
+    pub comparator: Option<KeyFields>,
+    pub hash: Hash,
+    pub partitions: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub order: &'a [u8],
+    pub partition: u32,
+    pub rest: &'a [u8],
+}
+
+/// Room for the parts of an entry that are not in the line.
+#[derive(Default)]
+pub struct Scratch {
+    order: Vec<u8>,
+    rest: Vec<u8>,
+}
+
+impl Shuffle {
+    #[inline]
+    pub fn partition(&self, key: &[u8]) -> u32 {
+        match self.partitions {
+            1 => 0,
+            count => hash_partition(self.hash.of(key), count) as u32,
+        }
+    }
+
+    #[inline]
+    pub fn entry<'a>(
+        &self,
+        (key, value): (&'a [u8], &'a [u8]),
+        partition: u32,
+        scratch: &'a mut Scratch,
+    ) -> Entry<'a> {
+        let (mut order, mut rest) = (key, value);
+        if let Some(comparator) = &self.comparator {
+            Encoder::fill(&mut scratch.order, |to| comparator.rank(key, to));
+            scratch.rest.clear();
+            scratch.rest.extend_from_slice(key);
+            scratch.rest.push(b'\n');
+            scratch.rest.extend_from_slice(value);
+            (order, rest) = (&scratch.order, &scratch.rest);
+        }
+        Entry {
+            order,
+            partition,
+            rest,
+        }
+    }
+
+    /// Undoes [`entry`](Self::entry) for entries that come in order. As in Hadoop, keys that the
+    /// comparator calls equal all become the first of them, which `first` remembers.
+    #[inline]
+    pub fn pair<'a>(
+        &self,
+        order: &'a [u8],
+        rest: &'a [u8],
+        first: &'a mut Scratch,
+    ) -> (&'a [u8], &'a [u8]) {
+        if self.comparator.is_none() {
+            return (order, rest);
+        }
+        let key_len = memchr::memchr(b'\n', rest).expect("an LF after the key");
+        // A rank is never empty, so the first entry always starts a group.
+        if first.order != order {
+            order.clone_into(&mut first.order);
+            rest[..key_len].clone_into(&mut first.rest);
+        }
+        (&first.rest, &rest[key_len + 1..])
+    }
+}
+
+/// Makes a line of a key and a value.
+#[derive(Clone)]
+pub struct Joint {
+    pub separator: Vec<u8>,
+    pub has_value: bool,
+    pub terminator: u8,
+}
+
+impl Joint {
+    pub fn with(separator: impl Into<Vec<u8>>) -> Self {
+        Self {
+            separator: separator.into(),
+            has_value: true,
+            terminator: b'\n',
+        }
+    }
+
+    pub fn key_only() -> Self {
+        Self {
+            has_value: false,
+            ..Self::with("")
+        }
+    }
+
+    #[inline]
+    pub fn append(&self, (key, value): (&[u8], &[u8]), lines: &mut Vec<u8>) {
+        lines.extend_from_slice(key);
+        match *self.separator {
+            [] => {}
+            [byte] => lines.push(byte),
+            _ => lines.extend_from_slice(&self.separator),
+        }
+        if self.has_value {
+            lines.extend_from_slice(value);
+        }
+        lines.push(self.terminator);
+    }
+
+    /// Like [`append`](Self::append), straight into the part file.
+    #[inline]
+    pub fn write(&self, (key, value): (&[u8], &[u8]), out: &mut Output) -> Result<()> {
+        let mut part = out.main();
+        part.write_raw(key)?;
+        part.write_raw(&self.separator)?;
+        part.write(if self.has_value { value } else { &[] })
+    }
+}
+
+/// Gathers lines into blocks, so that a child is fed in large writes.
+#[derive(Default)]
+pub struct Blocks(Vec<u8>);
+
+impl Blocks {
+    const SIZE: usize = 128 << 10;
+
+    /// Adds a line `times` times, and hands on each block that fills.
+    #[inline]
+    pub fn push(
+        &mut self,
+        joint: &Joint,
+        pair: (&[u8], &[u8]),
+        times: i64,
+        mut send: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut left = times as usize;
+        while left > 0 {
+            let start = self.0.len();
+            joint.append(pair, &mut self.0);
+            let (len, mut copies) = (self.0.len() - start, 1);
+            while copies < left && self.0.len() < Self::SIZE {
+                let more = copies.min(left - copies);
+                self.0.extend_from_within(start..start + more * len);
+                copies += more;
+            }
+            left -= copies;
+            if self.0.len() >= Self::SIZE {
+                self.flush(&mut send)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn flush(&mut self, mut send: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        if !self.0.is_empty() {
+            send(&self.0)?;
+            self.0.clear();
+        }
+        Ok(())
+    }
+}

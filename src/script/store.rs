@@ -1,0 +1,43 @@
+//! Puts a job's final lines into its output.
+
+use kway::{Error, ErrorKind, Output, Result, excerpt};
+
+use super::cut::{Cut, Separator};
+use super::lines::lines;
+use super::shuffle::Joint;
+
+pub enum Store {
+    /// As they are.
+    Lines,
+    /// Cut into key and value and joined again, as Hadoop does.
+    Rejoined(Cut, Joint),
+    /// In the file that each line's first field names.
+    Named,
+    Nowhere,
+}
+
+impl Store {
+    /// Stores a block of lines that end with `terminator`.
+    pub fn put(&self, block: &[u8], terminator: u8, out: &mut Output) -> Result<()> {
+        match self {
+            Self::Lines => out.main().write_records(block),
+            Self::Rejoined(cut, joint) => {
+                lines(block, terminator).try_for_each(|line| joint.write(cut.apply(line), out))
+            }
+            Self::Named => {
+                let cut = Cut::dropping(Separator::tab(), 1);
+                lines(block, terminator).try_for_each(|line| match cut.apply(line) {
+                    ([], _) => Err(nameless(line)),
+                    (name, rest) => out.named(name)?.write(rest),
+                })
+            }
+            Self::Nowhere => Ok(()),
+        }
+    }
+}
+
+fn nameless(line: &[u8]) -> Error {
+    let message = format!("the output line '{}' names no file", excerpt(line));
+    Error::new(ErrorKind::BadRecord, message)
+        .with_hint("with --named, a line is a name, a tab and the record")
+}

@@ -1,0 +1,179 @@
+//! `kway run`.
+
+use crate::harness::Scratch;
+
+const SUM: &str = r#"$1 "" != k { if (NR > 1) print k "\t" n; k = $1 ""; n = 0 } { n += $2 } END { if (NR) print k "\t" n }"#;
+
+#[test]
+fn a_reducer_gets_every_line_unchanged_by_key_and_then_by_the_rest() {
+    let scratch = Scratch::new();
+    let mut rng = fastrand::Rng::with_seed(7);
+    let mut line = || -> Vec<u8> {
+        let bytes = (0..rng.usize(..9)).map(|_| b"\0\x01\tab\xff"[rng.usize(..6)]);
+        bytes.collect()
+    };
+    let mut lines: Vec<_> = (0..30_000).map(|_| line()).collect();
+    let text = |lines: &[Vec<u8>]| [lines.join(&b'\n'), vec![b'\n']].concat();
+    scratch.write("in", text(&lines));
+    for fields in [1, 2] {
+        lines.sort_by_cached_key(|line| {
+            let tab = memchr::memchr_iter(b'\t', line).nth(fields - 1);
+            let (key, rest) = line.split_at(tab.unwrap_or(line.len()));
+            (key.to_vec(), rest.to_vec())
+        });
+        for steps in ["", "--map cat --reduce cat", "--combine cat --threads 1"] {
+            let options = format!("--key-fields {fields} {steps} --spill-size 16K --stats-file s");
+            assert!(
+                scratch.bytes(&format!("kway run {options} in")) == text(&lines),
+                "{options}"
+            );
+            assert!(scratch.figure("s", "runs") > 1, "too small to spill");
+        }
+    }
+}
+
+#[test]
+fn a_combiner_sees_sorted_batches_that_no_engine_option_changes() {
+    let scratch = Scratch::new();
+    scratch.write("sum.awk", SUM);
+    scratch.run(r"(seq 150000; seq 150000) | sed 's/$/\t1/' > in");
+    let job = r#"kway run --combine 'echo >> runs; tee batch | awk -f sum.awk; cut -f1 batch | sort -c' in"#;
+    let partial = scratch.run(job);
+    assert!(
+        scratch.read("runs").len() > 1,
+        "too small for a second batch"
+    );
+    assert!(partial == scratch.run(&format!("{job} -S 32M --threads 1")));
+    let totals = scratch.run(&format!(
+        "{job} --reduce 'awk -f sum.awk' --partitions 3 | sort"
+    ));
+    assert!(totals == scratch.run(r"seq 150000 | sed 's/$/\t2/' | sort"));
+}
+
+#[test]
+fn keys_go_where_hadoops_hash_puts_them_and_empty_partitions_are_reduced() {
+    let scratch = Scratch::new();
+    scratch.write("in", "pear\t2\napple\t1\npear\t1\néclair\t1\n");
+    let reduce = r#"--reduce 'echo "$mapreduce_task_partition:" $(cat)' --partitions 4 in"#;
+    for keys in ["", "--key-fields 2 --partition-fields 1"] {
+        let parts = scratch.run(&format!("kway run {keys} {reduce}"));
+        assert_eq!(parts, "0:\n1: apple 1\n2: éclair 1\n3: pear 1 pear 2\n");
+    }
+    scratch.refuses("kway run --partition-fields 2 in", &["--key-fields 2"]);
+}
+
+#[test]
+fn a_file_name_reaches_a_mapper_as_data() {
+    let scratch = Scratch::new();
+    scratch.write("in/$(touch x); 'a'", "\u{feff}one\r\ntwo\rthree");
+    scratch.write("in/empty", "");
+    let map = r#"echo "${map_input_file##*/} $mapreduce_map_input_length"; cat"#;
+    let seen = scratch.run(&format!("kway run --map-only --map '{map}' in"));
+    assert_eq!(seen, "$(touch x); 'a' 17\none\ntwo\rthree\nempty 0\n");
+    assert_eq!(scratch.list("."), ["in"]);
+}
+
+#[test]
+fn records_can_end_with_nul() {
+    let sorted = Scratch::new()
+        .run(r"printf 'b\r\n\0a\0a' | kway run -z --map cat --combine cat --reduce cat");
+    assert_eq!(sorted, "a\0a\0b\r\n\0");
+}
+
+#[test]
+fn named_lines_go_to_their_files_and_stay_in_the_folder() {
+    let scratch = Scratch::new();
+    scratch.write("in", "b\t2\tx\na/c\t1\nb\t1\n");
+    scratch.run("kway run --named in -O r; kway run --named --map-only in -O m");
+    assert_eq!(scratch.list("r"), ["_SUCCESS", "a", "b-r-00000"]);
+    assert_eq!(
+        scratch.run("cat r/a/c-r-00000 r/b-r-00000 m/b-m-00000"),
+        "1\n1\n2\tx\n2\tx\n1\n"
+    );
+    scratch.refuses(r"printf '../up\tx\n' | kway run --named -O bad", &["../up"]);
+    scratch.refuses(
+        r"printf '\tx\n' | kway run --named -O bad",
+        &["names no file"],
+    );
+    assert_eq!(scratch.list("."), ["in", "m", "r"]);
+}
+
+#[test]
+fn no_order_of_reading_and_writing_hangs() {
+    let scratch = Scratch::new();
+    scratch.run("seq 400000 > in");
+    let noisy = "kway run --map 'seq 300000 >&2; seq 300000; cat' --reduce 'wc -l' in 2> err";
+    assert_eq!(scratch.run(noisy).trim(), "700000");
+    scratch.run("seq 300000 | cmp - err");
+    assert_eq!(
+        scratch
+            .run("kway run --map 'head -n 2' --reduce true in; kway run --reduce 'head -n 1' in"),
+        "1\n"
+    );
+    assert_eq!(
+        scratch.run("kway run --map 'exec >&- 2>&-; cat > copy' in; cmp in copy"),
+        ""
+    );
+}
+
+#[test]
+fn a_failure_says_what_failed_where_and_how() {
+    let scratch = Scratch::new();
+    scratch.write("in", "a\n");
+    let failing = r#"kway run --map 'printf "ka%s" boom >&2; exit 3' in -O out"#;
+    scratch.refuses(
+        failing,
+        &["the mapper `printf", "status 3", "'in'", "| kaboom"],
+    );
+    scratch.refuses(
+        "kway run --reduce 'kill -9 $$' in -o out",
+        &["reducer", "SIGKILL", "partition 0"],
+    );
+    scratch.refuses("kway run --combine false in", &["combiner", "status 1"]);
+    scratch.refuses("kway run --map 'grep z' in", &["hint: grep exits 1"]);
+    scratch.refuses(
+        "kway run --map 'cat /dev/zero' --max-record-size 1M in",
+        &["--max-record-size"],
+    );
+    assert_eq!(scratch.list("."), ["in"]);
+}
+
+/// The sleeper holds a FIFO open, so the FIFO's reader ends only when the sleeper has.
+#[test]
+fn a_failure_or_a_signal_ends_every_descendant() {
+    let endings = [("exit 3", 2), ("kill $PPID; wait", 143)];
+    for (ending, status) in endings {
+        let scratch = Scratch::new();
+        let script = format!(
+            "mkfifo held; echo a > in; timeout 60 cat held & reader=$!
+             kway run --map 'exec 3> held; sleep 600 & {ending}' in -O out || echo $?
+             wait $reader"
+        );
+        assert_eq!(scratch.run(&script), format!("{status}\n"));
+        assert_eq!(scratch.list("."), ["held", "in"]);
+    }
+}
+
+#[test]
+fn one_failure_stops_a_mapper_that_would_never_end() {
+    let scratch = Scratch::new();
+    scratch.write("a", "600\n");
+    scratch.write("b", "never\n");
+    scratch.refuses(
+        "timeout 60 kway run --threads 2 --map 'sleep $(cat)' a b",
+        &["'b'"],
+    );
+}
+
+#[test]
+fn counter_lines_add_up_and_other_lines_are_passed_on() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "in",
+        "reporter:counter:g,n,5\nreporter:counter:g,n,-2\nreporter:counter:g,1\nhello",
+    );
+    let said = scratch.run("kway run --map 'cat >&2' --stats-file s in in 2>&1 | sort -u");
+    assert_eq!(said, "hello\nreporter:counter:g,1\n");
+    let stats: serde_json::Value = serde_json::from_slice(&scratch.read("s")).unwrap();
+    assert_eq!(stats["counters"]["g.n"], 6);
+}
