@@ -1,7 +1,15 @@
 //! The checks behind the fuzz targets. Each takes any bytes, and panics if kway is wrong.
 //!
-//! `tests/suite/fuzz.rs` includes this file as a module, so paths here start with `super`.
+//! `tests/suite/fuzz.rs` includes this file as a module, so no path here starts with `crate`.
 
 mod choices;
+pub mod codecs;
+pub mod damage;
+pub mod fields;
+mod frames;
+mod gnu;
+pub mod keys;
 pub mod merge;
+mod numbers;
+mod records;
 pub mod workload;

@@ -5,8 +5,8 @@ mod checks;
 
 use std::panic::catch_unwind;
 
-use checks::merge;
 use checks::workload::{Fold, Settings, Step, Workload};
+use checks::{codecs, damage, fields, keys, merge};
 use kway::Engine;
 
 /// Runs `check` on `count` random inputs. `KWAY_FUZZ_SCALE=10` tries ten times as many.
@@ -28,6 +28,30 @@ fn the_merge_agrees_with_its_model() {
     assert!(count(|reach| reach.stats.runs == 0) > 10);
     assert!(count(|reach| reach.stats.merge_passes > 2) > 50);
     assert!(count(|reach| reach.ranges > 10) > 50);
+}
+
+#[test]
+fn a_damaged_run_is_an_error_and_never_a_wrong_record() {
+    let reported = seeded(400, 300, damage::check);
+    assert!(reported.iter().filter(|&&it| it).count() > 100);
+}
+
+#[test]
+fn keys_sort_as_their_values_do() {
+    let pairs = seeded(4000, 300, keys::check);
+    assert!(pairs.iter().sum::<usize>() > 40_000);
+}
+
+#[test]
+fn every_way_of_reading_fields_agrees() {
+    let rows = seeded(6000, 120, fields::check);
+    assert!(rows.iter().filter(|&&rows| rows > 0).count() > 2000);
+}
+
+#[test]
+fn decoders_read_valid_frames_and_refuse_broken_ones() {
+    let refused = seeded(600, 150, codecs::check);
+    assert!(refused.iter().filter(|&&it| it).count() > 300);
 }
 
 /// A workload that is too long for the fuzzer to build: one collector, and a record for each key.
