@@ -7,7 +7,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use memmap2::MmapMut;
 
@@ -21,8 +21,8 @@ const HUGE_PAGE: usize = 2 * MIB;
 /// Zeroed bytes of a fixed length, aligned to a page.
 pub(crate) struct Buffer {
     map: MmapMut,
-    /// How much of its start is in huge pages.
-    huge: usize,
+    /// The part that is in huge pages.
+    huge: Range<usize>,
 }
 
 impl Buffer {
@@ -33,11 +33,27 @@ impl Buffer {
 
     /// At least `len` bytes, of which the first `budgeted` may become resident early.
     pub(crate) fn new(len: usize, budgeted: usize) -> Result<Self> {
-        let huge = budgeted / HUGE_PAGE * HUGE_PAGE;
+        Self::map(len, 0..budgeted / HUGE_PAGE * HUGE_PAGE)
+    }
+
+    /// At least `len` bytes that fill from the start, in huge pages once they have come some way.
+    pub(crate) fn growing(len: usize) -> Result<Self> {
+        let end = len / HUGE_PAGE * HUGE_PAGE;
+        Self::map(
+            len,
+            if end < 8 * HUGE_PAGE {
+                0..0
+            } else {
+                HUGE_PAGE..end
+            },
+        )
+    }
+
+    fn map(len: usize, huge: Range<usize>) -> Result<Self> {
         // The kernel aligns a mapping for huge pages only if its length is a multiple of one.
         let len = len
             .max(1)
-            .next_multiple_of(if huge > 0 { HUGE_PAGE } else { 1 });
+            .next_multiple_of(if huge.is_empty() { 1 } else { HUGE_PAGE });
         let mapped = memmap2::MmapOptions::new()
             .len(len)
             .no_reserve_swap()
@@ -46,16 +62,17 @@ impl Buffer {
             let message = format!("cannot map {} of memory: {cause}", Size(len as u64));
             Error::new(ErrorKind::Memory, message).with_hint("lower --memory")
         })?;
-        platform::use_huge_pages(&map, huge);
+        platform::use_huge_pages(&map, &huge);
         Ok(Self { map, huge })
     }
 
     /// The memory that is resident once the first `touched` bytes have been written.
     pub(crate) fn resident(&self, touched: usize) -> usize {
-        touched
-            .next_multiple_of(HUGE_PAGE)
-            .min(self.huge)
-            .max(touched)
+        if self.huge.contains(&touched) {
+            touched.next_multiple_of(HUGE_PAGE)
+        } else {
+            touched
+        }
     }
 }
 
@@ -75,44 +92,60 @@ impl DerefMut for Buffer {
     }
 }
 
-/// A fixed number of `T` in a [`Buffer`].
-pub(crate) struct Array<T> {
+/// A vector of fixed capacity in a [`Buffer`], so that it never moves and grows a page at a time.
+pub(crate) struct MappedVec<T> {
     buffer: Buffer,
     len: usize,
     items: PhantomData<T>,
 }
 
-impl<T: Copy> Array<T> {
-    pub(crate) fn filled(item: T, len: usize) -> Result<Self> {
-        let bytes = size_of::<T>()
-            .checked_mul(len)
-            .expect("an array that fits in memory");
-        let mut buffer = Buffer::new(bytes, bytes)?;
-        let start = buffer.as_mut_ptr().cast::<T>();
-        assert!(start.is_aligned());
-        for index in 0..len {
-            // SAFETY: the buffer is aligned for `T` and has room for `len` of them.
-            unsafe { start.add(index).write(item) };
-        }
+impl<T: Copy> MappedVec<T> {
+    pub(crate) fn with_capacity(capacity: usize) -> Result<Self> {
+        let buffer = Buffer::growing(size_of::<T>().saturating_mul(capacity))?;
+        assert!(buffer.as_ptr().cast::<T>().is_aligned());
         Ok(Self {
             buffer,
-            len,
+            len: 0,
             items: PhantomData,
         })
     }
+
+    #[inline]
+    pub(crate) fn capacity(&self) -> usize {
+        self.buffer.len() / size_of::<T>()
+    }
+
+    /// The memory that is resident once it holds `len` items.
+    pub(crate) fn resident(&self, len: usize) -> usize {
+        self.buffer.resident(len * size_of::<T>())
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, item: T) {
+        assert!(self.len < self.capacity());
+        // SAFETY: the buffer is aligned for `T`, and has room for one more.
+        unsafe {
+            self.buffer
+                .as_mut_ptr()
+                .cast::<T>()
+                .add(self.len)
+                .write(item)
+        };
+        self.len += 1;
+    }
 }
 
-impl<T> Deref for Array<T> {
+impl<T> Deref for MappedVec<T> {
     type Target = [T];
 
     #[inline]
     fn deref(&self) -> &[T] {
-        // SAFETY: `filled` wrote `len` aligned items, and the buffer is reached only through them.
+        // SAFETY: `push` wrote `len` aligned items, and the buffer is reached only through them.
         unsafe { std::slice::from_raw_parts(self.buffer.as_ptr().cast(), self.len) }
     }
 }
 
-impl<T> DerefMut for Array<T> {
+impl<T> DerefMut for MappedVec<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: as in `deref`, and `&mut self` makes this the only reference.

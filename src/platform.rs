@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsFd;
 
 use memmap2::MmapMut;
@@ -87,13 +88,13 @@ mod os {
         Some(words.next()?.parse::<u64>().ok()? * 1024)
     }
 
-    /// Backs the first `len` bytes with huge pages, and no others: a huge page becomes resident
-    /// whole, which only the start of the mapping is budgeted for.
-    pub(crate) fn use_huge_pages(map: &MmapMut, len: usize) {
+    /// Backs `part` with huge pages, and nothing else: a huge page becomes resident whole, which
+    /// only that part is budgeted for.
+    pub(crate) fn use_huge_pages(map: &MmapMut, part: &Range<usize>) {
         // Advice only: a kernel without huge pages refuses it.
-        let _ = map.advise_range(Advice::NoHugePage, len, map.len() - len);
-        if len > 0 {
-            let _ = map.advise_range(Advice::HugePage, 0, len);
+        let _ = map.advise(Advice::NoHugePage);
+        if !part.is_empty() {
+            let _ = map.advise_range(Advice::HugePage, part.start, part.len());
         }
     }
 
@@ -171,7 +172,7 @@ mod os {
         Some(usage.ru_maxrss as u64 * unit)
     }
 
-    pub(crate) fn use_huge_pages(_: &MmapMut, _: usize) {}
+    pub(crate) fn use_huge_pages(_: &MmapMut, _: &Range<usize>) {}
 
     /// Does nothing: only Linux can resize a pipe.
     pub fn resize_pipe(_: impl AsFd, _: usize) -> Option<usize> {

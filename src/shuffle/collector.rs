@@ -16,7 +16,7 @@ use crate::run::Run;
 use crate::spill::{SpillBuffer, Tail};
 
 /// The footprint of a batch: small enough to stay in the first-level cache.
-const BATCH: usize = 4 * KIB;
+const BATCH: usize = 32 * KIB;
 /// With this many runs a collector merges some, so that its list of them stays short.
 const MAX_RUNS: usize = 2000;
 
@@ -52,7 +52,7 @@ impl Allowance {
         let total = memory.min(spill_size);
         Self {
             total,
-            buffer: total,
+            buffer: total.min(1024 * MIB),
             overshoot,
         }
     }

@@ -69,9 +69,9 @@ impl Collector {
                 state.rest -= records;
                 return Ok(());
             }
-            None => state.table.insert(make_table(self.allowance.total)?),
+            None => state.table.insert(make_table(state.allowance / 8 * 7)?),
         };
-        let hits = table.absorb(&mut self.buffer, tail, rules.partition_len)?;
+        let hits = table.absorb(&mut self.buffer, tail, rules.partition_len);
         state.hits += hits;
         state.trial = (state.trial.0 + records, state.trial.1 + hits);
         Ok(())
@@ -84,11 +84,13 @@ impl Collector {
             state.trial = (0, 0);
             return Ok(());
         };
-        let limit = self.allowance.total / 16 * 15;
         let has_earned_growth =
             table.len() < FREE_GROWTH || state.hits >= HITS_PER_KEY * table.len();
-        if has_earned_growth && let Some(peak) = table.growth_peak(limit) {
-            if self.buffer.resident() + peak > self.allowance.total {
+        let grown = table
+            .grown_memory()
+            .filter(|&memory| memory <= self.allowance.total / 8 * 7);
+        if has_earned_growth && let Some(memory) = grown {
+            if self.buffer.resident() + memory > self.allowance.total {
                 self.spill()?;
                 self.replace_buffer()?;
             }
@@ -96,7 +98,7 @@ impl Collector {
                 .combining
                 .table
                 .as_mut()
-                .map_or(Ok(()), |table| table.grow(limit));
+                .map_or(Ok(()), |table| table.grow());
         }
         let (records, hits) = state.trial;
         if records < TRIAL {

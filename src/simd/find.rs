@@ -93,7 +93,7 @@ impl<'a> Positions<'a> {
 impl Iterator for Positions<'_> {
     type Item = usize;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<usize> {
         if self.next == self.found {
             self.refill();

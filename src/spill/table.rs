@@ -1,23 +1,35 @@
 //! The hash table that combines the values of equal keys before they are sorted.
 //!
-//! It takes records out of the end of the spill buffer a batch at a time: first it hashes every key
-//! and prefetches its slot, then it probes. A record that finds no room stays in the buffer.
+//! Entries lie in the order in which their keys were first seen, so the frequent ones share cache
+//! lines and pages. An open-addressed index of 32-bit slots leads to them.
+//!
+//! The table takes records out of the end of the spill buffer, a batch at a time, through a
+//! pipeline: a key is hashed and its slot prefetched; some records later its entry is prefetched;
+//! later still the two are combined. So the cache misses overlap. A record that finds no room stays
+//! in the buffer.
 
+use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::buffer::{SpillBuffer, Tail};
+use rapidhash::v3::{DEFAULT_RAPID_SECRETS, RapidSecrets, rapidhash_v3_inline};
+
+use super::buffer::{Records, SpillBuffer, Tail};
 use crate::error::Result;
 use crate::key::{Data, Decoder, Encoder};
-use crate::memory::{Array, Buffer, KIB};
+use crate::memory::{Buffer, KIB, MappedVec};
 use crate::simd::prefetch;
 
-/// Keys up to this long lie in their slot.
+/// Keys up to this long lie in their entry.
 const INLINE: usize = 15;
 /// Longer keys are left to the sort.
 const LONGEST_KEY: usize = KIB;
-const FIRST_SLOTS: usize = 64;
-/// The top byte of a slot's key: 0 if vacant, the length plus one if inline, or this.
+/// The top byte of an entry's key is the length plus one if it is inline, or else this.
 const IN_ARENA: u64 = 0xff << 56;
+/// How many records are in the pipeline.
+const IN_FLIGHT: usize = 128;
+/// Leaves a slot at least four bits of hash.
+const MOST_ENTRIES: usize = 1 << 26;
 
 /// For each length, the bits of 16 bytes that belong to the key.
 static KEY_BITS: [[u64; 2]; INLINE + 1] = {
@@ -38,7 +50,7 @@ type Drain<'a> = dyn FnMut(&[u8], &dyn Fn(&mut Encoder<'_>)) -> Result<()> + 'a;
 pub(crate) trait Table: Send {
     /// Takes in what it can of `tail`, ignoring each key's first `skip` bytes. Returns how many
     /// records were combined with an earlier one.
-    fn absorb(&mut self, buffer: &mut SpillBuffer, tail: Tail, skip: usize) -> Result<usize>;
+    fn absorb(&mut self, buffer: &mut SpillBuffer, tail: Tail, skip: usize) -> usize;
 
     /// The number of keys held.
     fn len(&self) -> usize;
@@ -49,104 +61,303 @@ pub(crate) trait Table: Send {
     /// The memory that it may keep resident.
     fn memory(&self) -> usize;
 
-    /// The memory that [`grow`](Self::grow) would take at its peak, given `limit`, if it could.
-    fn growth_peak(&self, limit: usize) -> Option<usize>;
+    /// The same after [`grow`](Self::grow), if it can grow.
+    fn grown_memory(&self) -> Option<usize>;
 
-    /// Makes more room, using at most `limit` bytes in all.
-    fn grow(&mut self, limit: usize) -> Result<()>;
+    /// Makes more room.
+    fn grow(&mut self) -> Result<()>;
 
     /// Hands over every key and value.
     fn drain(self: Box<Self>, take: &mut Drain<'_>) -> Result<()>;
 }
 
+/// A key itself; or its hash, then [`IN_ARENA`], its length and its offset.
+type Key = [u64; 2];
+
 #[derive(Clone, Copy)]
-struct Slot<V> {
-    /// The key itself; or its hash, then [`IN_ARENA`], its length and its offset.
-    key: [u64; 2],
+struct Entry<V> {
+    key: Key,
     value: V,
 }
 
-/// A record of the batch in hand.
-#[derive(Clone, Copy, Default)]
-struct Probe {
-    /// As in a slot, but with no offset.
-    key: [u64; 2],
-    slot: usize,
-    offset: usize,
+/// A record in the pipeline.
+#[derive(Clone, Copy)]
+struct Probe<V> {
+    /// A long key has an offset that none in the arena has.
+    entry: Entry<V>,
+    hash: u64,
+    /// The entry that probably has the same key.
+    candidate: u32,
+    offset: u32,
 }
 
-/// An open-addressed [`Table`] of `V`s, which `C` combines.
+/// How many entries, and how many bytes of long keys, a table has room for.
+#[derive(Clone, Copy)]
+struct Room {
+    entries: usize,
+    arena: usize,
+}
+
+impl Room {
+    /// Small tables are kept emptier: they cost no cache misses, so collisions are what is left.
+    fn slots(self) -> usize {
+        (self.entries * if self.entries <= 32 * KIB { 8 } else { 2 }).next_power_of_two()
+    }
+}
+
+/// A slot is 0, or an entry's position plus one under as many bits of its hash as fit.
+#[derive(Clone, Copy)]
+struct Index<'a>(&'a [u32]);
+
+impl Index<'_> {
+    #[inline(always)]
+    fn mask(self) -> usize {
+        self.0.len() - 1
+    }
+
+    #[inline(always)]
+    fn home(self, hash: u64) -> usize {
+        (hash >> 32) as usize & self.mask()
+    }
+
+    /// The first slot from `start` that is vacant or has the bits of `hash`, and the position in it.
+    #[inline(always)]
+    fn find(self, hash: u64, mut start: usize) -> (usize, Option<usize>) {
+        loop {
+            let slot = self.0[start & self.mask()];
+            if (slot ^ hash as u32) as usize <= self.mask() || slot == 0 {
+                return (
+                    start & self.mask(),
+                    (slot as usize & self.mask()).checked_sub(1),
+                );
+            }
+            start += 1;
+        }
+    }
+
+    fn slot_for(self, hash: u64, position: usize) -> u32 {
+        hash as u32 & !(self.mask() as u32) | (position + 1) as u32
+    }
+}
+
+/// A [`Table`] of `V`s, which `C` combines.
 pub(crate) struct CombineTable<V, C> {
     combine: Arc<C>,
-    /// Made at the first record, whose value fills the vacant slots.
-    slots: Option<Array<Slot<V>>>,
-    len: usize,
+    index: Buffer,
+    entries: MappedVec<Entry<V>>,
     /// The long keys, end to end.
     arena: Buffer,
     arena_len: usize,
-    arena_capacity: usize,
+    room: Room,
+    limit: usize,
     /// Random, so that no input can be made to collide.
     seeds: [u64; 2],
-    batch: Vec<Probe>,
+    /// The offsets of the records of a batch that found no room.
+    left_over: Vec<u32>,
 }
 
 impl<V: Data + Copy, C: Fn(&mut V, V) + Send + Sync> CombineTable<V, C> {
-    /// A table that will never be allowed more than `limit` bytes.
+    /// A table that grows to at most `limit` bytes.
     pub(crate) fn new(combine: Arc<C>, limit: usize) -> Result<Self> {
-        use std::hash::{BuildHasher, RandomState};
+        let room = Room {
+            entries: 16,
+            arena: LONGEST_KEY,
+        };
+        let arena = limit.clamp(room.arena, u32::MAX as usize - 1);
+        let entries = (limit / size_of::<Entry<V>>()).clamp(room.entries, MOST_ENTRIES);
         Ok(Self {
             combine,
-            slots: None,
-            len: 0,
-            arena: Buffer::sparse(limit.min(u32::MAX as usize))?,
+            index: Buffer::sparse(4 * room.slots())?,
+            entries: MappedVec::with_capacity(entries)?,
+            arena: Buffer::growing(arena)?,
             arena_len: 0,
-            arena_capacity: LONGEST_KEY,
+            room,
+            limit,
             seeds: [0, 1].map(|n| RandomState::new().hash_one(n)),
-            batch: Vec::new(),
+            left_over: Vec::new(),
         })
     }
 
-    fn slot_count(&self) -> usize {
-        self.slots.as_ref().map_or(FIRST_SLOTS, |slots| slots.len())
+    fn memory_with(&self, room: Room) -> usize {
+        4 * room.slots() + self.entries.resident(room.entries) + self.arena.resident(room.arena)
     }
 
-    fn lacks_slots(&self) -> bool {
-        self.len >= max_len(self.slot_count())
+    /// Twice the room of the kind that has run out, or else the most that is worth a step.
+    fn grown(&self) -> Option<Room> {
+        let Room { entries, arena } = self.room;
+        let rooms = [8, 4, 2, 1].map(|eighths| match self.entries.len() == entries {
+            true => Room {
+                entries: entries + entries / 8 * eighths,
+                arena,
+            },
+            false => Room {
+                entries,
+                arena: arena + (arena / 8 * eighths).max(LONGEST_KEY),
+            },
+        });
+        let is_mapped =
+            |room: &Room| room.entries <= self.entries.capacity() && room.arena <= self.arena.len();
+        rooms
+            .into_iter()
+            .find(|room| is_mapped(room) && self.memory_with(*room) <= self.limit)
     }
 
-    /// The slots and the arena that growing within `limit` would give, unless it gains too little.
-    fn grown(&self, limit: usize) -> Option<(usize, usize)> {
-        let (spare, slots) = (limit.checked_sub(self.memory())?, self.slot_count());
-        if self.lacks_slots() {
-            let factor = if slots < 64 * KIB { 4 } else { 2 };
-            let grown = (factor * slots).min(spare / size_of::<Slot<V>>());
-            (grown > slots + slots / 4).then_some((grown, self.arena_capacity))
-        } else {
-            let grown =
-                (self.arena_capacity + spare.min(self.arena_capacity)).min(self.arena.len());
-            (grown >= self.arena_capacity + LONGEST_KEY).then_some((slots, grown))
+    #[inline(never)]
+    fn absorb_records<const HAS_LONG_KEYS: bool>(
+        &mut self,
+        records: Records<'_>,
+        mut offset: usize,
+        count: usize,
+        skip: usize,
+    ) {
+        let entry = Entry {
+            key: [0; 2],
+            value: decode(records.item(offset, 0).value),
+        };
+        let mut ring = [Probe {
+            entry,
+            hash: 0,
+            candidate: 0,
+            offset: 0,
+        }; IN_FLIGHT];
+        let mut step = 0;
+        // The inner loop is left for whatever changes the table, so that it can keep all in registers.
+        while step < count + IN_FLIGHT {
+            let (index, entries) = (
+                Index(bytemuck::cast_slice(&self.index)),
+                &mut self.entries[..],
+            );
+            let (seeds, combine, mut stranger) = (self.seeds, &*self.combine, None);
+            while step < count + IN_FLIGHT && stranger.is_none() {
+                let probe = &mut ring[step % IN_FLIGHT];
+                let is_same = |found: Key| {
+                    (found[0] ^ probe.entry.key[0]) | (found[1] ^ probe.entry.key[1]) == 0
+                        || HAS_LONG_KEYS && is_long_match(found, probe, &self.arena, records, skip)
+                };
+                match entries.get_mut(probe.candidate as usize) {
+                    Some(found) if is_same(found.key) => {
+                        combine(&mut found.value, probe.entry.value)
+                    }
+                    _ if step >= IN_FLIGHT => stranger = Some(*probe),
+                    _ => {}
+                }
+                if step < count {
+                    let (key, value) = records.spans(offset);
+                    let key = key_at(records.0, key.start + skip..key.end, seeds);
+                    let next = value.end;
+                    probe.entry = Entry {
+                        key,
+                        value: decode(&records.0[value]),
+                    };
+                    (probe.hash, probe.offset) = (hash(key, seeds), offset as u32);
+                    prefetch(index.0, index.home(probe.hash));
+                    offset = next;
+                }
+                let probe = &mut ring[(step + IN_FLIGHT / 2) % IN_FLIGHT];
+                probe.candidate = index
+                    .find(probe.hash, index.home(probe.hash))
+                    .1
+                    .map_or(u32::MAX, |position| position as u32);
+                let position = (probe.candidate as usize).min(entries.len());
+                prefetch(entries, position);
+                prefetch(entries, position + 1);
+                if HAS_LONG_KEYS
+                    && let Some(found) =
+                        entries.get(ring[(step + IN_FLIGHT / 4) % IN_FLIGHT].candidate as usize)
+                {
+                    prefetch(
+                        &self.arena,
+                        found.key[1] as u32 as usize * usize::from(found.key[1] >= IN_ARENA),
+                    );
+                }
+                step += 1;
+            }
+            stranger.inspect(|probe| self.add(probe, records, skip));
         }
+    }
+
+    /// Deals with a record whose key was not its candidate's.
+    #[inline]
+    fn add(&mut self, probe: &Probe<V>, records: Records<'_>, skip: usize) {
+        let index = Index(bytemuck::cast_slice(&self.index));
+        let (mut slot, mut position) = index.find(probe.hash, index.home(probe.hash));
+        while let Some(found) = position.map(|position| &mut self.entries[position]) {
+            if found.key == probe.entry.key
+                || is_long_match(found.key, probe, &self.arena, records, skip)
+            {
+                return (self.combine)(&mut found.value, probe.entry.value);
+            }
+            (slot, position) = index.find(probe.hash, slot + 1);
+        }
+        let mut entry = probe.entry;
+        let long_key = if entry.key[1] >= IN_ARENA {
+            &records.key(probe.offset as usize)[skip..]
+        } else {
+            &[]
+        };
+        let arena_end = self.arena_len + long_key.len();
+        if self.entries.len() == self.room.entries
+            || long_key.len() > LONGEST_KEY
+            || arena_end > self.room.arena
+        {
+            return self.left_over.push(probe.offset);
+        }
+        if !long_key.is_empty() {
+            self.arena[self.arena_len..arena_end].copy_from_slice(long_key);
+            entry.key[1] =
+                entry.key[1] >> 32 << 32 | std::mem::replace(&mut self.arena_len, arena_end) as u64;
+        }
+        let filled = index.slot_for(probe.hash, self.entries.len());
+        bytemuck::cast_slice_mut(&mut self.index)[slot] = filled;
+        self.entries.push(entry);
     }
 }
 
-fn max_len(slots: usize) -> usize {
-    // Small tables are kept emptier: they cost no cache misses, so collisions are what is left.
-    if slots < 64 * KIB {
-        slots / 4
-    } else {
-        slots / 8 * 5
-    }
+/// The key at `span`, as a probe holds it.
+#[inline(always)]
+fn key_at(records: &[u8], span: Range<usize>, seeds: [u64; 2]) -> Key {
+    let len = span.end - span.start;
+    let Some([low_bits, high_bits]) = KEY_BITS.get(len) else {
+        let len = len.min(LONGEST_KEY + 1);
+        let hash = long_hash(&records[span.start..][..len], seeds[0]);
+        return [hash, IN_ARENA | (len as u64) << 32 | u64::from(u32::MAX)];
+    };
+    let words: [u64; 2] = bytemuck::pod_read_unaligned(&records[span.start..span.start + 16]);
+    let [low, high] = words.map(u64::from_le);
+    [low & low_bits, high & high_bits | (len as u64 + 1) << 56]
+}
+
+#[inline(never)]
+fn long_hash(key: &[u8], seed: u64) -> u64 {
+    rapidhash_v3_inline::<true, false, false>(
+        key,
+        &RapidSecrets {
+            seed,
+            ..DEFAULT_RAPID_SECRETS
+        },
+    )
 }
 
 #[inline(always)]
-fn home([low, high]: [u64; 2], seeds: [u64; 2], slots: usize) -> usize {
-    let hash = if high >= IN_ARENA {
-        low
-    } else {
-        let product = u128::from(low ^ seeds[0]) * u128::from(high ^ seeds[1]);
-        (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+fn hash([low, high]: Key, seeds: [u64; 2]) -> u64 {
+    let fold = |a: u64, b: u64| {
+        let product = u128::from(a) * u128::from(b);
+        product as u64 ^ (product >> 64) as u64
     };
-    ((u128::from(hash) * slots as u128) >> 64) as usize
+    fold(fold(low ^ seeds[0], high ^ seeds[1]), 0x9e37_79b9_7f4a_7c15)
+}
+
+#[inline(always)]
+fn is_long_match<V>(
+    found: Key,
+    probe: &Probe<V>,
+    arena: &[u8],
+    records: Records<'_>,
+    skip: usize,
+) -> bool {
+    let [hash, location] = probe.entry.key;
+    (found[0] == hash) & (found[1] >> 32 == location >> 32) & (location >= IN_ARENA)
+        && arena_key(arena, found[1]) == &records.key(probe.offset as usize)[skip..]
 }
 
 #[inline(always)]
@@ -160,176 +371,83 @@ fn decode<V: Data>(bytes: &[u8]) -> V {
 }
 
 impl<V: Data + Copy, C: Fn(&mut V, V) + Send + Sync> Table for CombineTable<V, C> {
-    fn absorb(&mut self, buffer: &mut SpillBuffer, tail: Tail, skip: usize) -> Result<usize> {
-        let before = buffer.len();
-        let end = buffer.cut(tail);
-        self.batch.resize(
-            self.batch.len().max(before - buffer.len()),
-            Probe::default(),
-        );
-        let batch = &mut self.batch[..before - buffer.len()];
-        let records = buffer.records();
-        let slots = match &mut self.slots {
-            Some(slots) => &mut slots[..],
-            None if end == tail.offset => return Ok(0),
-            None => {
-                let value = decode(records.item(tail.offset, 0).value);
-                self.slots
-                    .insert(Array::filled(Slot { key: [0; 2], value }, FIRST_SLOTS)?)
-            }
-        };
-
-        let (seeds, mut offset, mut has_long_keys) = (self.seeds, tail.offset, false);
-        for probe in &mut *batch {
-            let (key, value) = records.spans(offset);
-            let (start, len) = (key.start + skip, key.end - key.start - skip);
-            let key = if let Some([low_bits, high_bits]) = KEY_BITS.get(len) {
-                let bytes: [u64; 2] = bytemuck::pod_read_unaligned(&records.0[start..start + 16]);
-                let [low, high] = bytes.map(u64::from_le);
-                [low & low_bits, high & high_bits | (len as u64 + 1) << 56]
-            } else {
-                has_long_keys = true;
-                let len = len.min(LONGEST_KEY + 1);
-                let secrets = &rapidhash::v3::DEFAULT_RAPID_SECRETS;
-                let secrets = rapidhash::v3::RapidSecrets {
-                    seed: seeds[0],
-                    ..*secrets
-                };
-                let hash = rapidhash::v3::rapidhash_v3_inline::<true, false, false>(
-                    &records.0[start..start + len],
-                    &secrets,
-                );
-                [hash, IN_ARENA | (len as u64) << 32]
-            };
-            let slot = home(key, seeds, slots.len());
-            prefetch(slots, slot);
-            prefetch(slots, slot + 1);
-            *probe = Probe { key, slot, offset };
-            offset = value.end;
+    fn absorb(&mut self, buffer: &mut SpillBuffer, tail: Tail, skip: usize) -> usize {
+        let (count, len_before) = (buffer.len_of(tail), self.len());
+        buffer.cut(tail);
+        match (count, self.arena_len) {
+            (0, _) => {}
+            (_, 0) => self.absorb_records::<false>(buffer.records(), tail.offset, count, skip),
+            _ => self.absorb_records::<true>(buffer.records(), tail.offset, count, skip),
         }
-        if has_long_keys {
-            for probe in &*batch {
-                let [hash, location] = slots[probe.slot].key;
-                prefetch(
-                    &self.arena,
-                    location as u32 as usize * usize::from(hash == probe.key[0]),
-                );
-            }
-        }
-
-        let (room, mut left_over, len_before) = (max_len(slots.len()), 0, self.len);
-        let combine = &*self.combine;
-        for index in 0..batch.len() {
-            let Probe {
-                mut key,
-                mut slot,
-                offset,
-            } = batch[index];
-            let (key_span, value_span) = records.spans(offset);
-            let value = decode(&records.0[value_span]);
-            let bytes = || &records.0[key_span.start + skip..key_span.end];
-            loop {
-                let found = &mut slots[slot];
-                let is_match = if key[1] < IN_ARENA {
-                    (found.key[0] ^ key[0]) | (found.key[1] ^ key[1]) == 0
-                } else {
-                    found.key[0] == key[0]
-                        && found.key[1] >= IN_ARENA
-                        && arena_key(&self.arena, found.key[1]) == bytes()
-                };
-                if is_match {
-                    break combine(&mut found.value, value);
-                }
-                if found.key[1] != 0 {
-                    slot = if slot + 1 == slots.len() { 0 } else { slot + 1 };
-                    continue;
-                }
-                let stored = if key[1] < IN_ARENA { &[] } else { bytes() };
-                let arena_end = self.arena_len + stored.len();
-                if self.len >= room || stored.len() > LONGEST_KEY || arena_end > self.arena_capacity
-                {
-                    batch[left_over].offset = offset;
-                    left_over += 1;
-                    break;
-                }
-                if !stored.is_empty() {
-                    self.arena[self.arena_len..arena_end].copy_from_slice(stored);
-                    key[1] |= std::mem::replace(&mut self.arena_len, arena_end) as u64;
-                }
-                *found = Slot { key, value };
-                self.len += 1;
-                break;
-            }
-        }
-        for probe in &batch[..left_over] {
-            buffer.restore(probe.offset);
-        }
-        Ok(batch.len() - left_over - (self.len - len_before))
+        let hits = count - self.left_over.len() - (self.len() - len_before);
+        self.left_over
+            .drain(..)
+            .for_each(|offset| buffer.restore(offset as usize));
+        hits
     }
 
     fn len(&self) -> usize {
-        self.len
+        self.entries.len()
     }
 
     fn is_full(&self) -> bool {
-        self.lacks_slots()
-            || (self.arena_len > 0 && self.arena_len + LONGEST_KEY > self.arena_capacity)
+        self.len() == self.room.entries
+            || (self.arena_len > 0 && self.arena_len + LONGEST_KEY > self.room.arena)
     }
 
     fn memory(&self) -> usize {
-        self.slot_count() * size_of::<Slot<V>>() + self.arena_capacity
+        self.memory_with(self.room)
     }
 
-    fn growth_peak(&self, limit: usize) -> Option<usize> {
-        let (slots, arena) = self.grown(limit)?;
-        let new_slots = if slots > self.slot_count() { slots } else { 0 };
-        Some((self.slot_count() + new_slots) * size_of::<Slot<V>>() + arena)
+    fn grown_memory(&self) -> Option<usize> {
+        self.grown().map(|room| self.memory_with(room))
     }
 
-    fn grow(&mut self, limit: usize) -> Result<()> {
-        let (Some((count, arena)), Some(old)) = (self.grown(limit), &self.slots) else {
+    fn grow(&mut self) -> Result<()> {
+        self.room = self.grown().unwrap_or(self.room);
+        let bytes = 4 * self.room.slots();
+        if bytes <= self.index.len() {
             return Ok(());
+        }
+        self.index = Buffer::new(bytes, bytes)?;
+        let hash_of = |&Entry {
+                           key: [low, high], ..
+                       }: &Entry<V>| {
+            hash(
+                [
+                    low,
+                    if high >= IN_ARENA {
+                        high | u64::from(u32::MAX)
+                    } else {
+                        high
+                    },
+                ],
+                self.seeds,
+            )
         };
-        self.arena_capacity = arena;
-        if count == old.len() {
-            return Ok(());
-        }
-        let mut slots = Array::filled(
-            Slot {
-                key: [0; 2],
-                ..old[0]
-            },
-            count,
-        )?;
-        for occupied in old.iter().filter(|slot| slot.key[1] != 0) {
-            let mut slot = home(occupied.key, self.seeds, count);
-            while slots[slot].key[1] != 0 {
-                slot = if slot + 1 == count { 0 } else { slot + 1 };
+        for (position, hash) in self.entries.iter().map(hash_of).enumerate() {
+            let index = Index(bytemuck::cast_slice(&self.index));
+            if let Some(ahead) = self.entries.get(position + IN_FLIGHT / 2) {
+                prefetch(index.0, index.home(hash_of(ahead)));
             }
-            slots[slot] = *occupied;
+            let mut slot = index.home(hash);
+            while index.0[slot] != 0 {
+                slot = (slot + 1) & index.mask();
+            }
+            let filled = index.slot_for(hash, position);
+            bytemuck::cast_slice_mut(&mut self.index)[slot] = filled;
         }
-        self.slots = Some(slots);
         Ok(())
     }
 
     fn drain(self: Box<Self>, take: &mut Drain<'_>) -> Result<()> {
-        let slots = self.slots.as_deref().unwrap_or_default();
-        for (index, Slot { key, value }) in slots.iter().enumerate() {
-            if let Some(&Slot {
-                key: [_, location @ (IN_ARENA..)],
-                ..
-            }) = slots.get(index + 32)
-            {
-                prefetch(&self.arena, location as u32 as usize);
-            }
+        self.entries.iter().try_for_each(|Entry { key, value }| {
             let inline: [u8; 16] = bytemuck::cast(key.map(u64::to_le));
             let key = match key[1] {
-                0 => continue,
                 IN_ARENA.. => arena_key(&self.arena, key[1]),
                 _ => &inline[..usize::from(inline[INLINE] - 1)],
             };
-            take(key, &|to| value.encode_last(to))?;
-        }
-        Ok(())
+            take(key, &|to| value.encode_last(to))
+        })
     }
 }
