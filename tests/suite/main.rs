@@ -12,6 +12,7 @@ mod fuzz;
 mod hadoop;
 mod harness;
 mod inputs;
+mod library;
 mod run;
 mod sort;
 mod split;
