@@ -47,7 +47,8 @@ pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result, excerpt, printable};
 pub use input::{Chunk, Input, Record};
 pub use job::{
-    Emitter, Job, Mapped, Mapper, Partition, Reducer, Rows, Task, Values, hash_partition,
+    Batch, Emitter, Job, Mapped, Mapper, Partition, Reducer, Rows, Streams, Task, Values,
+    hash_partition,
 };
 pub use memory::Size;
 pub use output::{Destination, Output, Row, Writer};

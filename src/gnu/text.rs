@@ -5,33 +5,42 @@
 use std::cell::RefCell;
 
 use super::line::{Field, is_blank};
-use crate::key::Encoder;
+use crate::key::{Encoder, first_to_escape};
 
 /// Text is copied this many bytes at a time, however few are wanted.
 const WINDOW: usize = 16;
 
 #[inline(always)]
 pub(super) fn encode(field: Field<'_>, reverse: bool, to: &mut Encoder<'_>) {
-    let inversion = if reverse { 0xff } else { 0 };
-    encode_mapped(field, |byte| byte ^ inversion, to);
+    let inversion = if reverse { u128::MAX } else { 0 };
+    encode_mapped(field, |word| word ^ inversion, to);
 }
 
-/// Applies `map` to the encoding, which must leave escapes as they are or invert everything.
+/// Applies `map` to words of the encoding. It must leave escapes as they are, or invert everything.
 #[inline(always)]
-fn encode_mapped(mut field: Field<'_>, map: impl Fn(u8) -> u8 + Copy, to: &mut Encoder<'_>) {
+fn encode_mapped(mut field: Field<'_>, map: impl Fn(u128) -> u128, to: &mut Encoder<'_>) {
+    let mut write = |word, len| to.start_of(map(word).to_le_bytes(), len);
     loop {
         let window: [u8; WINDOW] = *field.window();
-        let plain = crate::key::first_to_escape(window);
-        to.start_of(window.map(map), plain.min(field.len()));
+        let plain = first_to_escape(window);
+        write(u128::from_le_bytes(window), plain.min(field.len()));
         if plain >= field.len() {
-            return to.byte(map(0));
+            return write(0, 1);
         }
         field = field.after(plain);
         if plain < WINDOW {
-            to.raw(&[1, field.first() + 1].map(map));
+            write(1 | u128::from(field.first() + 1) << 8, 2);
             field = field.after(1);
         }
     }
+}
+
+#[inline(always)]
+fn to_upper_case(word: u128) -> u128 {
+    const ONES: u128 = u128::MAX / 0xff;
+    let at_least = |byte: u8| (word & (0x7f * ONES)) + u128::from(0x80 - byte) * ONES;
+    let lower_case = at_least(b'a') & !at_least(b'z' + 1) & !word & (0x80 * ONES);
+    word ^ lower_case >> 2
 }
 
 /// What `-d`, `-f` and `-i` make of each byte.
@@ -64,7 +73,7 @@ impl Alphabet {
 
     pub fn encode(&self, field: Field<'_>, to: &mut Encoder<'_>) {
         let Some(translation) = &self.translation else {
-            return encode_mapped(field, |byte| byte.to_ascii_uppercase(), to);
+            return encode_mapped(field, to_upper_case, to);
         };
         // The bytes that would need escaping are among the ignored.
         let mut kept = [0; 256];

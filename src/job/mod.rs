@@ -12,6 +12,7 @@ mod partition;
 mod plan;
 mod reduce_stage;
 mod reducer;
+mod streamed;
 
 use std::sync::Arc;
 
@@ -21,9 +22,11 @@ pub use mapped::Mapped;
 pub use mapper::{Mapper, Task};
 pub use partition::hash_partition;
 pub use reducer::{Partition, Reducer};
+pub use streamed::{Batch, Streams};
 
 use self::mapper::MakeMapper;
 use self::reduce_stage::Reduction;
+use self::streamed::Streamed;
 use crate::engine::{Context, Engine};
 use crate::error::{Error, Result};
 use crate::input::{Input, Listing};
@@ -63,6 +66,7 @@ pub struct Job<'j> {
     partitions: Option<usize>,
     reserved_per_thread: usize,
     epilogue: Option<Box<Epilogue<'j>>>,
+    streamed: Option<Box<Streamed<'j>>>,
 }
 
 /// The mappers of a job.
@@ -92,6 +96,7 @@ impl<'j> Job<'j> {
             partitions: None,
             reserved_per_thread: 0,
             epilogue: None,
+            streamed: None,
         }
     }
 
@@ -148,7 +153,10 @@ impl<'j> Job<'j> {
             context,
         };
 
+        let streamed = self.streamed.filter(|_| partitions == 1);
+        let is_streamed = streamed.map_or(Ok(false), |stream| stream(&job, &listing))?;
         let (stage, parts) = match &self.reduction {
+            _ if is_streamed => (Stage::Reduce, 1),
             None => (Stage::Map, job.map(&self.mapping, &listing, None)?),
             Some(reduction) => {
                 let rules = reduction.rules(partitions, listing.files.len());

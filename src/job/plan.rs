@@ -25,7 +25,7 @@ const CHUNK: usize = 256 * KIB;
 pub(super) const LARGEST_CHUNK: usize = 4 * MIB;
 const SMALLEST_SHARE: usize = MIB;
 /// Enough for `zstd --long` and `xz -9`.
-const LARGEST_GUESSED_DECODER: usize = 136 * MIB;
+pub(super) const LARGEST_GUESSED_DECODER: usize = 136 * MIB;
 
 pub(super) struct MapPlan {
     pub(super) threads: usize,

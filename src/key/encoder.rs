@@ -42,6 +42,25 @@ impl<'a> Encoder<'a> {
         }
     }
 
+    /// Writes into `out` from `start` on, and returns where that ends. Unlike [`fill`](Self::fill)
+    /// it leaves spare bytes at the end of `out`, at least 16, which makes many calls quick.
+    #[inline(always)]
+    pub fn write_at(out: &mut Vec<u8>, start: usize, encode: impl Fn(&mut Encoder<'_>)) -> usize {
+        loop {
+            let mut encoder = Encoder {
+                out,
+                len: start,
+                nearby: &[],
+            };
+            encode(&mut encoder);
+            let end = encoder.len;
+            if end + WINDOW <= out.len() {
+                return end;
+            }
+            out.resize(end + end / 8 + 4 * WINDOW, 0);
+        }
+    }
+
     /// The end of what was written. Past the buffer's length, the bytes did not fit.
     #[inline]
     pub(crate) fn position(&self) -> usize {
@@ -155,8 +174,15 @@ impl<'a> Encoder<'a> {
                 *target = window;
                 self.len += len;
             }
-            None => self.copy(&window[..len]),
+            None => self.start_of_word(u128::from_ne_bytes(window), len),
         }
+    }
+
+    /// Takes a word, so that the usual path can keep its window in registers.
+    #[cold]
+    #[inline(never)]
+    fn start_of_word(&mut self, word: u128, len: usize) {
+        self.copy(&word.to_ne_bytes()[..len]);
     }
 
     #[inline]

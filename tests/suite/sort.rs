@@ -86,10 +86,32 @@ fn merging_gives_gnus_bytes_whether_or_not_the_inputs_are_in_order() {
             "a b c",
             "twice a.sorted twice c",
         ] {
-            assert_like_gnu(&scratch, "--spill-size 16K", &format!("-m {order} {files}"));
-            assert_like_gnu(&scratch, "--batch-size 2", &format!("-m {order} {files}"));
+            assert_like_gnu(&scratch, "", &format!("-m {order} {files}"));
+            assert_like_gnu(
+                &scratch,
+                "--batch-size 2 --spill-size 16K",
+                &format!("-m {order} {files}"),
+            );
         }
     }
+}
+
+#[test]
+fn a_few_inputs_are_merged_without_spilling() {
+    let scratch = Scratch::new();
+    scratch
+        .run("seq 1 3 300000 > a; seq 2 3 300000 | gzip > b; seq 3 3 300000 > c; seq 300000 > all");
+    for threads in [1, 3] {
+        let options = format!("--threads {threads} --spill-size 4K --stats-file stats");
+        scratch.run(&format!(
+            "cat c | kway sort -mn {options} a b - | cmp - all"
+        ));
+        assert_eq!(scratch.figure("stats", "spilled_bytes"), 0);
+        assert_eq!(scratch.figure("stats", "records_in"), 300_000);
+    }
+    assert_eq!(scratch.run("kway sort -mn --limit 2 <(yes 2) a"), "1\n2\n");
+    scratch.refuses("head -c 40000 b > cut; kway sort -mn a cut -o a", &["cut"]);
+    assert_eq!(scratch.run("kway sort -mn a b c -o a; cmp a all"), "");
 }
 
 #[test]
@@ -233,14 +255,14 @@ fn a_limit_keeps_the_first_lines_of_the_result() {
     for order in [
         "", "-ru", "-k2,2n", "-sk2,2n", "-uk2,2n", "-m", "-mu", "-muk2,2n",
     ] {
-        let all = scratch.bytes(&format!("sort {order} in in"));
+        let all = scratch.bytes(&format!("sort {order} in in in"));
         for limit in [0, 7, 5000] {
             let first = all
                 .split_inclusive(|&byte| byte == b'\n')
                 .take(limit)
                 .collect::<Vec<_>>();
             let ours = scratch.bytes(&format!(
-                "kway sort {order} --limit {limit} --spill-size 16K in in"
+                "kway sort {order} --limit {limit} --spill-size 16K in in in"
             ));
             assert!(ours == first.concat(), "{order} {limit}");
         }
@@ -352,6 +374,10 @@ fn merging_by_fields_fails_on_disorder() {
     scratch.refuses(
         "kway sort -m --by 2:num a b -o out",
         &["b:3", "disorder: w 4"],
+    );
+    scratch.refuses(
+        "kway sort -m --by 2:num --batch-size 2 a a b -o out",
+        &["b:3"],
     );
     assert!(!scratch.path("out").exists());
 }

@@ -5,15 +5,15 @@
 
 use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write};
-use std::ops::Range;
 use std::process::ExitCode;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use clap::ValueEnum;
 use kway::input::Place;
-use kway::{Chunk, Destination, Emitter, Error, ErrorKind, Job, Result, excerpt};
+use kway::{Chunk, Destination, Error, ErrorKind, Job, Result, excerpt};
 
-use super::entries::{Entries, Entry, Keyed, Keys, Ordering};
+use super::batch::KeyBatch;
+use super::entries::{Entries, Keyed, Keys, Ordering, count};
 use crate::commands::field_args::Reading;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -38,7 +38,12 @@ pub fn run(
     let (reading, checker) = (&reading, &checker);
     let job = Job::map_chunks(|| {
         let mut entries = Entries::new(reading, ordering);
-        move |chunk, out| checker.check(&mut entries, chunk, out, |_, _| Ok(()))
+        let mut batch = KeyBatch::default();
+        move |chunk, out| {
+            let tally = batch.fill(&mut entries, chunk, |_| Ok(()))?;
+            checker.check(chunk, &batch)?;
+            count(tally, out)
+        }
     });
     let result = reading.run(job.map_only().then(|_| checker.check_between_files()));
     let Some((place, record)) = checker.state().first_disorder.take() else {
@@ -117,41 +122,28 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Passes the entries of `chunk` on to `visit`, and fails if its file is out of order.
-    pub fn check<K, V>(
-        &self,
-        entries: &mut Entries<'_>,
-        chunk: &Chunk<'_>,
-        out: &mut Emitter<'_, K, V>,
-        mut visit: impl FnMut(Entry<'_>, &mut Emitter<'_, K, V>) -> Result<()>,
-    ) -> Result<()> {
-        let (mut keys, mut last_keys) = (Vec::new(), Vec::new());
-        let (mut first, mut last): (_, Range<usize>) = (None, 0..0);
-        let mut is_disordered = false;
-        entries.for_each(chunk, out, |entry, out| {
-            if is_disordered {
-                return Ok(());
-            }
-            entry.fill_keys(&mut keys);
-            let (record, keyed) = (entry.record, (&keys[..], entry.record.raw()));
-            if first.is_none() {
-                first = Some((record.place(), Edge::new(keyed)));
-            } else if !self.may_follow((&last_keys, &chunk.bytes()[last.clone()]), keyed) {
-                // The chunk's first record may be out of order too, so its stretch is still added.
-                self.state().disorder(record.place(), record.raw());
-                is_disordered = true;
-            }
-            let start = (record.offset() - chunk.offset()) as usize;
-            last = start..start + record.raw().len();
-            std::mem::swap(&mut keys, &mut last_keys);
-            visit(entry, out)
-        })?;
+    /// Fails if the file of `chunk`, whose keys are in `batch`, is known to be out of order.
+    pub fn check(&self, chunk: &Chunk<'_>, batch: &KeyBatch) -> Result<()> {
+        let keyed = |index| batch.keyed(index, chunk.bytes());
+        let place = |index| {
+            let offset = chunk.offset() + batch.record_start(index) as u64;
+            let record = chunk.records().find(|record| record.offset() == offset);
+            record.expect("a record of the chunk").place()
+        };
+        let rank = |index| batch.rank(index, chunk.bytes(), self.ordering);
+        let is_misplaced = |&index: &usize| {
+            rank(index - 1) >= rank(index) && !self.may_follow(keyed(index - 1), keyed(index))
+        };
+        // The chunk's first record may be out of order too, so its stretch is added in any case.
+        if let Some(index) = (1..batch.len()).find(is_misplaced) {
+            self.state().disorder(place(index), keyed(index).1);
+        }
         let stretch = Stretch {
             end: chunk.offset() + chunk.bytes().len() as u64,
-            edges: first.map(|(first_place, first)| Edges {
-                first_place,
-                first,
-                last: Edge::new((&last_keys, &chunk.bytes()[last])),
+            edges: batch.len().checked_sub(1).map(|last| Edges {
+                first_place: place(0),
+                first: Edge::new(keyed(0)),
+                last: Edge::new(keyed(last)),
             }),
         };
         self.add(chunk.file().index(), chunk.offset(), stretch)

@@ -2,10 +2,10 @@
 
 use std::cmp;
 
-use kway::fields::{Reader, Row};
+use kway::fields::{Reader, Row, Tally};
 use kway::gnu::{Encoded, Order};
 use kway::key::Encoder;
-use kway::{Chunk, Emitter, Record, Result};
+use kway::{Chunk, Output, Record, Result};
 
 use crate::commands::field_args::{Reading, account};
 
@@ -73,9 +73,7 @@ impl Entry<'_> {
     /// Replaces the contents of `keys`.
     #[inline]
     pub fn fill_keys(&self, keys: &mut Vec<u8>) {
-        if !matches!(self.keys, Keys::None) {
-            Encoder::fill(keys, |to| _ = self.encode_keys(to));
-        }
+        Encoder::fill(keys, |to| _ = self.encode_keys(to));
     }
 }
 
@@ -94,37 +92,36 @@ impl<'a> Entries<'a> {
         }
     }
 
+    /// Returns what became of the records, if they were parsed.
     #[inline(always)]
-    pub fn for_each<K, V>(
+    pub fn for_each(
         &mut self,
         chunk: &Chunk<'_>,
-        out: &mut Emitter<'_, K, V>,
-        mut visit: impl FnMut(Entry<'_>, &mut Emitter<'_, K, V>) -> Result<()>,
-    ) -> Result<()> {
+        mut visit: impl FnMut(Entry<'_>) -> Result<()>,
+    ) -> Result<Option<Tally>> {
         let keys = self.keys;
         let Some(reader) = &mut self.reader else {
             for record in chunk.records() {
-                visit(
-                    Entry {
-                        record,
-                        row: None,
-                        keys,
-                    },
-                    out,
-                )?;
+                visit(Entry {
+                    record,
+                    row: None,
+                    keys,
+                })?;
             }
-            return Ok(());
+            return Ok(None);
         };
         let tally = reader.read(chunk, |row| {
-            visit(
-                Entry {
-                    record: row.record(),
-                    row: Some(row),
-                    keys,
-                },
-                out,
-            )
+            visit(Entry {
+                record: row.record(),
+                row: Some(row),
+                keys,
+            })
         })?;
-        account(tally, out)
+        Ok(Some(tally))
     }
+}
+
+/// Adds what [`Entries::for_each`] returned to the job's counters.
+pub fn count(tally: Option<Tally>, out: &mut Output) -> Result<()> {
+    tally.map_or(Ok(()), |tally| account(tally, out))
 }

@@ -10,14 +10,15 @@ use std::cell::Cell;
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use kway::key::{Data, Encode, Encoder};
+use kway::key::Data;
 use kway::{Emitter, Engine, Job, Mapped, Result, Stats};
 
+use super::batch::KeyBatch;
 use super::check::Checker;
-use super::entries::{Direction, Entries, Entry, Keys, Ordering};
+use super::entries::{Direction, Entries, Entry, Keys, Ordering, count};
 use super::ranges::Ranges;
-use super::stored::{Opaque, Written, encode_last_line, write_last_line};
-use super::{distinct, merge};
+use super::stored::{KeysThenLine, Late, Written, encode_last_line, write_last_line};
+use super::{distinct, merge, streaming};
 use crate::commands::field_args::Reading;
 
 /// Everything that the command line asks of a sort.
@@ -49,8 +50,16 @@ impl Plan<'_> {
                 (_, Some(direction)) if self.is_balanced() => self.keys_kept_together(direction),
                 (_, Some(direction)) => self.keys_then_lines(direction),
             };
-            let count = self.ranges.as_ref().map_or(self.partitions, Ranges::count);
-            self.reading.run_on(job.partitions(count), &engine)
+            // With fields, repeats need not be neighbours, and disorder past a limit still fails.
+            let needs_all = is_by_fields && (*is_unique || self.limit.is_some());
+            let can_stream = self.is_merge && !needs_all;
+            let job = if can_stream {
+                streaming::add_to(job, self, checker)
+            } else {
+                job
+            };
+            let partitions = self.ranges.as_ref().map_or(self.partitions, Ranges::count);
+            self.reading.run_on(job.partitions(partitions), &engine)
         })
     }
 
@@ -96,11 +105,11 @@ impl Plan<'_> {
             },
         );
         let mapped = self.partitioned(mapped.any_order(), |ranges, key| ranges.find(key));
-        self.thinned(mapped)
-            .each(move |key, (copy_start, copy_end, rest), out| {
-                out.main().write_raw(&key[copy_start..copy_end])?;
-                write_last_line(&key[rest..], direction, out)
-            })
+        self.thinned(mapped).each(move |key, offsets, out| {
+            out.main()
+                .write_raw(&key[offsets.copy_start..offsets.copy_end])?;
+            write_last_line(&key[offsets.rest..], direction, out)
+        })
     }
 
     /// Like [`keys_then_lines`](Self::keys_then_lines), with the engine told where the keys end, so
@@ -142,17 +151,20 @@ impl Plan<'_> {
     ) -> Mapped<'j, K, V> {
         Job::map_chunks(move || {
             let mut entries = Entries::new(self.reading, self.ordering);
-            let mut scratch = Vec::new();
-            move |chunk, out| match checker {
-                None => entries.for_each(
-                    chunk,
-                    out,
-                    #[inline(always)]
-                    |entry, out| emit(entry, &mut scratch, out),
-                ),
-                Some(checker) => checker.check(&mut entries, chunk, out, |entry, out| {
-                    emit(entry, &mut scratch, out)
-                }),
+            let (mut scratch, mut batch) = (Vec::new(), KeyBatch::default());
+            move |chunk, out| {
+                let Some(checker) = checker else {
+                    let tally = entries.for_each(
+                        chunk,
+                        #[inline(always)]
+                        |entry| emit(entry, &mut scratch, out),
+                    )?;
+                    return count(tally, out);
+                };
+                let tally =
+                    batch.fill(&mut entries, chunk, |entry| emit(entry, &mut scratch, out))?;
+                checker.check(chunk, &batch)?;
+                count(tally, out)
             }
         })
     }
@@ -200,38 +212,5 @@ impl Quota {
         self.0
             .as_ref()
             .is_none_or(|left| left.fetch_update(Relaxed, Relaxed, take_one).is_ok())
-    }
-}
-
-/// Where in a key the copy of its line's start begins and ends, and where the line's rest begins.
-type Offsets = (usize, usize, usize);
-
-struct KeysThenLine<'a> {
-    entry: Entry<'a>,
-    direction: Direction,
-    offsets: &'a Cell<Offsets>,
-}
-
-impl Encode for KeysThenLine<'_> {
-    type As = Opaque;
-
-    #[inline(always)]
-    fn encode(&self, to: &mut Encoder<'_>) {
-        let keys = self.entry.encode_keys(to);
-        let copy = keys.line_start;
-        encode_last_line(&self.entry.record.raw()[copy.len()..], self.direction, to);
-        self.offsets.set((copy.start, copy.end, keys.len));
-    }
-}
-
-/// A value that is known only once its key has been encoded.
-struct Late<'a>(&'a Cell<Offsets>);
-
-impl Encode for Late<'_> {
-    type As = Offsets;
-
-    #[inline(always)]
-    fn encode(&self, to: &mut Encoder<'_>) {
-        self.0.get().encode(to);
     }
 }

@@ -1,4 +1,5 @@
-//! `-m` with GNU's keys.
+//! `-m` with GNU's keys, through the shuffle: for inputs that cannot all be open at once, and for
+//! partitions.
 //!
 //! GNU sort merges by always taking the least of the files' next lines, whether or not the files
 //! are in order. A line that is out of order therefore comes straight after the one before it. So
@@ -9,7 +10,7 @@ use std::cell::Cell;
 use kway::key::Encoder;
 use kway::{Chunk, Emitter, Engine, Job, Mapper, Output, Record, Result};
 
-use super::entries::{Entries, Ordering};
+use super::entries::{Entries, Ordering, count};
 use super::jobs::Plan;
 use super::stored::{Opaque, Written, encode_line, write_line};
 
@@ -83,7 +84,7 @@ impl Mapper for FileReader<'_> {
             is_unique,
             ..
         } = *self.ordering;
-        self.entries.for_each(chunk, out, |entry, out| {
+        let tally = self.entries.for_each(chunk, |entry| {
             let (line, keys_len) = (entry.record.raw(), Cell::new(0));
             Encoder::fill(&mut self.current, |to| {
                 keys_len.set(entry.encode_keys(to).len);
@@ -108,6 +109,7 @@ impl Mapper for FileReader<'_> {
                 Written(|to| to.raw(&self.highest)),
                 (is_own, keys_len.get(), stored),
             )
-        })
+        })?;
+        count(tally, out)
     }
 }

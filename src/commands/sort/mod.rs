@@ -1,5 +1,6 @@
 //! `kway sort`: reads the command line, and picks the job that does what it asks.
 
+mod batch;
 mod check;
 mod distinct;
 mod entries;
@@ -8,6 +9,7 @@ mod jobs;
 mod merge;
 mod ranges;
 mod stored;
+mod streaming;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Read};

@@ -1,9 +1,11 @@
 //! How keys and lines lie in the shuffle, and how lines come back out of it.
 
+use std::cell::Cell;
+
 use kway::key::{Data, Decoder, Encode, Encoder};
 use kway::{Output, Result};
 
-use super::entries::Direction;
+use super::entries::{Direction, Entry};
 
 /// Bytes that are an encoding already, so that they need no escaping. A reducer sees them with
 /// whatever the engine has put after them.
@@ -43,6 +45,94 @@ impl<F: Fn(&mut Encoder<'_>)> Encode for Written<F> {
     #[inline(always)]
     fn encode(&self, to: &mut Encoder<'_>) {
         self.0(to);
+    }
+}
+
+/// An entry's keys, then its line as the last resort, less a start that one of the keys holds.
+pub struct KeysThenLine<'a> {
+    pub entry: Entry<'a>,
+    pub direction: Direction,
+    /// Set when it is encoded.
+    pub offsets: &'a Cell<Offsets>,
+}
+
+impl Encode for KeysThenLine<'_> {
+    type As = Opaque;
+
+    #[inline(always)]
+    fn encode(&self, to: &mut Encoder<'_>) {
+        let keys = self.entry.encode_keys(to);
+        let copy = keys.line_start;
+        encode_last_line(&self.entry.record.raw()[copy.len()..], self.direction, to);
+        self.offsets.set(Offsets {
+            copy_start: copy.start,
+            copy_end: copy.end,
+            rest: keys.len,
+        });
+    }
+
+    #[inline(always)]
+    fn encode_last(&self, to: &mut Encoder<'_>) {
+        self.encode(to);
+    }
+}
+
+/// Where the two pieces of a line lie in a [`KeysThenLine`].
+#[derive(Clone, Copy, Default)]
+pub struct Offsets {
+    pub copy_start: usize,
+    pub copy_end: usize,
+    pub rest: usize,
+}
+
+/// Three bytes if they are enough, and otherwise three words.
+impl Encode for Offsets {
+    type As = Self;
+
+    #[inline(always)]
+    fn encode(&self, to: &mut Encoder<'_>) {
+        let offsets = [self.copy_start, self.copy_end, self.rest];
+        match u8::try_from(self.rest) {
+            Ok(_) => to.array(offsets.map(|offset| offset as u8)),
+            Err(_) => to.raw(offsets.map(usize::to_ne_bytes).as_flattened()),
+        }
+    }
+}
+
+impl Data for Offsets {
+    type Ref<'a> = Self;
+
+    #[inline(always)]
+    fn decode(from: &mut Decoder<'_>) -> Self {
+        let [copy_start, copy_end, rest] = match from.rest() {
+            &[copy_start, copy_end, rest] => [copy_start, copy_end, rest].map(usize::from),
+            words => std::array::from_fn(|index| usize::from_ne_bytes(words.as_chunks().0[index])),
+        };
+        Self {
+            copy_start,
+            copy_end,
+            rest,
+        }
+    }
+
+    fn own(offsets: Self) -> Self {
+        offsets
+    }
+
+    fn hadoop_hash(offsets: &Self) -> i32 {
+        usize::hadoop_hash(&offsets.rest)
+    }
+}
+
+/// A value that is known only once its key has been encoded.
+pub struct Late<'a>(pub &'a Cell<Offsets>);
+
+impl Encode for Late<'_> {
+    type As = Offsets;
+
+    #[inline(always)]
+    fn encode(&self, to: &mut Encoder<'_>) {
+        self.0.get().encode(to);
     }
 }
 

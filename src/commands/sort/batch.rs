@@ -1,0 +1,105 @@
+//! The keys of all the records in one chunk, for the jobs that compare records themselves.
+
+use kway::fields::Tally;
+use kway::key::Encoder;
+use kway::{Chunk, Result};
+
+use super::entries::{Direction, Entries, Entry, Keyed, Keys, Ordering};
+
+#[derive(Default)]
+pub struct KeyBatch {
+    /// The keys one after another, and some spare bytes.
+    keys: Vec<u8>,
+    spans: Vec<Span>,
+}
+
+/// Where a record lies in its chunk, which is far shorter than 4 GiB, and where its keys end.
+struct Span {
+    start: u32,
+    end: u32,
+    keys_end: usize,
+}
+
+impl KeyBatch {
+    /// Replaces the batch with the keys of `chunk`, and shows each entry to `visit` too.
+    #[inline(always)]
+    pub fn fill(
+        &mut self,
+        entries: &mut Entries<'_>,
+        chunk: &Chunk<'_>,
+        mut visit: impl FnMut(Entry<'_>) -> Result<()>,
+    ) -> Result<Option<Tally>> {
+        self.spans.clear();
+        let mut keys_end = 0;
+        entries.for_each(
+            chunk,
+            #[inline(always)]
+            |entry| {
+                keys_end = Encoder::write_at(
+                    &mut self.keys,
+                    keys_end,
+                    #[inline(always)]
+                    |to| _ = entry.encode_keys(to),
+                );
+                let start = (entry.record.offset() - chunk.offset()) as u32;
+                let end = start + entry.record.raw().len() as u32;
+                self.spans.push(Span {
+                    start,
+                    end,
+                    keys_end,
+                });
+                visit(entry)
+            },
+        )
+    }
+
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    pub fn memory(&self) -> usize {
+        self.keys.len() + self.spans.capacity() * size_of::<Span>()
+    }
+
+    pub fn record_start(&self, index: usize) -> usize {
+        self.spans[index].start as usize
+    }
+
+    /// A record and its keys, given the bytes of the chunk.
+    #[inline(always)]
+    pub fn keyed<'a>(&'a self, index: usize, chunk: &'a [u8]) -> Keyed<'a> {
+        let span = &self.spans[index];
+        (
+            &self.keys[self.keys_start(index)..span.keys_end],
+            &chunk[span.start as usize..span.end as usize],
+        )
+    }
+
+    /// The first bytes that a record compares by. Records whose ranks differ compare as those do.
+    #[inline(always)]
+    pub fn rank(&self, index: usize, chunk: &[u8], ordering: &Ordering) -> u64 {
+        let (keys, record) = self.keyed(index, chunk);
+        match (&ordering.keys, ordering.last_resort) {
+            (Keys::None, Some(Direction::Descending)) => !first_word(record, record.len()),
+            (Keys::None, _) => first_word(record, record.len()),
+            _ => first_word(&self.keys[self.keys_start(index)..], keys.len()),
+        }
+    }
+
+    #[inline(always)]
+    fn keys_start(&self, index: usize) -> usize {
+        index
+            .checked_sub(1)
+            .map_or(0, |previous| self.spans[previous].keys_end)
+    }
+}
+
+/// The start of `bytes[..len]`, big-endian and padded with zeros.
+#[inline(always)]
+fn first_word(bytes: &[u8], len: usize) -> u64 {
+    let word = bytes
+        .first_chunk()
+        .copied()
+        .unwrap_or_else(|| std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)));
+    u64::from_be_bytes(word) & !u64::MAX.unbounded_shr(8 * len.min(8) as u32)
+}

@@ -1,0 +1,266 @@
+//! Reads all inputs side by side, for a job that can do without the shuffle when that is possible.
+//!
+//! Each file has two batches. While the consumer holds one, another thread prepares the other from
+//! the file's next chunk. Errors reach the consumer in the order it reads, whatever the threads.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use crossbeam::channel::{Receiver, Sender, bounded};
+
+use super::plan::LARGEST_GUESSED_DECODER;
+use super::{Job, Running};
+use crate::cancel::lock;
+use crate::engine::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::input::{Chunk, Listing, Reading, Source};
+use crate::memory::{Buffer, KIB, MIB, Size};
+use crate::output::{Output, Stage};
+use crate::platform;
+use crate::stats::Phase;
+use crate::workers::catching;
+
+const CHUNK: usize = 128 * KIB;
+const ORDINARY_CHUNK: usize = 2 * CHUNK + 64 * KIB;
+/// An open file's chunk, its head, and the state of its parser.
+const FILE_MEMORY: usize = ORDINARY_CHUNK + 704 * KIB;
+/// What each file's batches must be able to count on: enough for a chunk of empty lines.
+const LEAST_FOR_BATCHES: usize = 8 * MIB;
+/// What a pipe holds is not known yet.
+const LEAST_PIPE_DECODER: usize = 10 * MIB;
+/// Left for the standard streams and the output.
+const OTHER_DESCRIPTORS: usize = 12;
+
+/// Returns false, having read nothing, if the inputs cannot all be open at once.
+pub(super) type Streamed<'j> = dyn FnOnce(&Running, &Listing) -> Result<bool> + Send + 'j;
+
+/// Replaces a batch with one made from a file's next chunk, or says that there is none.
+type Refill<'a, B> = dyn Fn(usize, &mut B) -> Result<bool> + Sync + 'a;
+
+/// A batch that is made from one chunk: see [`Job::streamed_if_possible`].
+pub trait Batch: Default + Send {
+    /// The bytes that it holds.
+    fn memory(&self) -> usize;
+}
+
+/// Every input file of a job, as a stream of batches.
+pub struct Streams<'a, B> {
+    refill: &'a Refill<'a, B>,
+    /// Absent if there are no other threads to ask.
+    requests: Option<Sender<(usize, B)>>,
+    prepared: Vec<Receiver<(B, Result<bool>)>>,
+}
+
+impl<B: Batch> Streams<'_, B> {
+    /// The number of files.
+    pub fn count(&self) -> usize {
+        self.prepared.len()
+    }
+
+    /// Replaces `batch` with the next of the file at `index`, or returns false at the file's end.
+    pub fn advance(&mut self, index: usize, batch: &mut B) -> Result<bool> {
+        let Some(requests) = &self.requests else {
+            return (self.refill)(index, batch);
+        };
+        let (next, is_present) = self.prepared[index]
+            .recv()
+            .expect("an answer to each request");
+        let spent = std::mem::replace(batch, next);
+        requests
+            .send((index, spent))
+            .expect("threads that outlive the streams");
+        is_present
+    }
+}
+
+impl<'j> Job<'j> {
+    /// Gives a job of one partition a second way to reach the same result, such as a merge of
+    /// sorted files. It is taken if memory, descriptors and the merge factor let all the inputs be
+    /// open at once, and then nothing is mapped, spilled or reduced.
+    ///
+    /// `make` is called for each file. What it returns turns the file's chunks into batches, in
+    /// order and on any thread, and `consume` writes the result from those.
+    pub fn streamed_if_possible<B, F>(
+        mut self,
+        make: impl Fn() -> F + Send + 'j,
+        consume: impl FnOnce(&mut Streams<'_, B>, &mut Output) -> Result<()> + Send + 'j,
+    ) -> Self
+    where
+        B: Batch,
+        F: FnMut(&Chunk<'_>, &mut B) -> Result<()> + Send,
+    {
+        self.streamed = Some(Box::new(move |job, listing| {
+            let Some(plan) = job.plan_streams(listing) else {
+                return Ok(false);
+            };
+            job.context
+                .tally
+                .update(|stats| stats.threads = plan.helpers.max(1));
+            job.context
+                .tally
+                .begin(Phase::Reduce, listing.stored_bytes());
+            let files = listing.files.iter().map(|file| {
+                let whole = file.task_part(0, u64::MAX);
+                Ok(Mutex::new(OpenFile {
+                    source: Source::open(file, whole, &plan.reading)?,
+                    buffer: plan.reading.buffer()?,
+                    prepare: make(),
+                }))
+            });
+            let files = files.collect::<Result<Vec<_>>>()?;
+            let refill = |index: usize, batch: &mut B| lock(&files[index]).refill(batch, &plan);
+            with_streams(files.len(), &refill, &plan, |streams| {
+                job.write_alone(Stage::Reduce, |out| consume(streams, out))
+            })?;
+            Ok(true)
+        }));
+        self
+    }
+}
+
+struct StreamPlan {
+    reading: Reading,
+    /// The threads that prepare batches. The consumer mostly waits if they are all busy.
+    helpers: usize,
+    for_batches: usize,
+    in_batches: AtomicUsize,
+    /// Held with the one chunk that may be larger than ordinary.
+    oversize: Mutex<()>,
+}
+
+impl Running {
+    fn plan_streams(&self, listing: &Listing) -> Option<StreamPlan> {
+        let Context {
+            engine,
+            cancel,
+            tally,
+            ..
+        } = &self.context;
+        let files = listing.files.len();
+        if files > engine.merge_factor || files + OTHER_DESCRIPTORS > platform::descriptor_limit() {
+            return None;
+        }
+        let helpers = match engine.threads {
+            1 => 0,
+            threads => threads.min(files),
+        };
+        let decoders = listing.compressed + listing.pipes;
+        let decoder_memory = (engine.memory / 8 / decoders.max(1))
+            .min(LARGEST_GUESSED_DECODER)
+            .max(if listing.pipes > 0 {
+                LEAST_PIPE_DECODER
+            } else {
+                0
+            })
+            .max(listing.hungriest.as_ref().map_or(0, |(needed, _)| *needed));
+        // An oversize record is in its chunk, and then in a batch that is not counted yet.
+        let needed = self.context.fixed_memory()
+            + self.task_memory(&self.smallest_output(true))
+            + 2 * engine.record_limit()
+            + helpers * Context::THREAD_MEMORY
+            + decoders * decoder_memory
+            + files * FILE_MEMORY;
+        let for_batches = engine.memory.checked_sub(needed)?;
+        (for_batches >= files * LEAST_FOR_BATCHES).then(|| StreamPlan {
+            reading: Reading {
+                chunk_size: CHUNK,
+                ordinary_size: ORDINARY_CHUNK,
+                max_record: engine.record_limit(),
+                decoder_memory,
+                storage: engine.storage.clone(),
+                // Its own, so that reading ahead can be stopped without failing the job.
+                cancel: cancel.for_one_job(),
+                tally: Arc::clone(tally),
+            },
+            helpers,
+            for_batches,
+            in_batches: 0.into(),
+            oversize: Mutex::default(),
+        })
+    }
+}
+
+struct OpenFile<F> {
+    source: Option<Source>,
+    buffer: Buffer,
+    prepare: F,
+}
+
+impl<F> OpenFile<F> {
+    fn refill<B: Batch>(&mut self, batch: &mut B, plan: &StreamPlan) -> Result<bool>
+    where
+        F: FnMut(&Chunk<'_>, &mut B) -> Result<()>,
+    {
+        let reading = &plan.reading;
+        reading.cancel.check()?;
+        let turn = Cell::new(None);
+        let wait_turn = |_| {
+            turn.set(Some(lock(&plan.oversize)));
+            Ok(())
+        };
+        plan.in_batches.fetch_sub(batch.memory(), Relaxed);
+        let taken = self
+            .source
+            .as_ref()
+            .map(|source| source.take(&mut self.buffer, reading, wait_turn));
+        let Some(taken) = taken.transpose()?.flatten() else {
+            *batch = B::default();
+            return Ok(false);
+        };
+        if batch.memory() > LEAST_FOR_BATCHES / 2 {
+            *batch = B::default();
+        }
+        (self.prepare)(&taken.chunk, batch)?;
+        reading.tally.update(|stats| {
+            stats.records_in += taken.chunk.record_count();
+            stats.bytes_in += taken.chunk.bytes().len() as u64;
+        });
+        if taken.is_oversize {
+            self.buffer = reading.buffer()?;
+        }
+        if plan.in_batches.fetch_add(batch.memory(), Relaxed) + batch.memory() > plan.for_batches {
+            let room = Size(plan.for_batches as u64);
+            let message = format!("the inputs' next records take more than {room} together");
+            return Err(Error::new(ErrorKind::Memory, message)
+                .with_hint("raise --memory, or set --merge-factor below the number of inputs"));
+        }
+        Ok(true)
+    }
+}
+
+fn with_streams<B: Batch>(
+    files: usize,
+    refill: &Refill<'_, B>,
+    plan: &StreamPlan,
+    consume: impl FnOnce(&mut Streams<'_, B>) -> Result<()>,
+) -> Result<()> {
+    // A file never has more than one batch on its way, so no send waits.
+    let (requests, requested) = bounded::<(usize, B)>(files);
+    let (answers, prepared): (Vec<_>, Vec<_>) = (0..files).map(|_| bounded(1)).unzip();
+    let help = || {
+        for (index, mut batch) in &requested {
+            let is_present = catching(|| refill(index, &mut batch));
+            // The consumer may have finished early.
+            let _ = answers[index].send((batch, is_present));
+        }
+    };
+    thread::scope(|scope| {
+        let started =
+            (0..plan.helpers).flat_map(|_| thread::Builder::new().spawn_scoped(scope, help));
+        let requests = (started.count() > 0).then_some(requests);
+        if let Some(requests) = &requests {
+            (0..files).for_each(|index| _ = requests.send((index, B::default())));
+        }
+        let result = catching(|| {
+            consume(&mut Streams {
+                refill,
+                requests,
+                prepared,
+            })
+        });
+        plan.reading.cancel.fail();
+        result
+    })
+}
