@@ -9,8 +9,8 @@ use std::os::fd::AsFd;
 use memmap2::MmapMut;
 use rustix::process::{Resource, getrlimit};
 
-pub use os::resize_pipe;
 pub(crate) use os::*;
+pub use os::{resize_pipe, splice};
 
 /// Lets a pipe hold a mebibyte where the system allows, so that its two ends wake less often.
 pub(crate) fn enlarge_pipe(pipe: impl AsFd) {
@@ -103,6 +103,24 @@ mod os {
         rustix::pipe::fcntl_setpipe_size(pipe, capacity).ok()
     }
 
+    /// Lends a pipe the cached pages of up to `len` bytes of a file, without waiting for room.
+    pub fn splice(
+        file: impl AsFd,
+        mut offset: u64,
+        len: usize,
+        pipe: impl AsFd,
+    ) -> io::Result<usize> {
+        let flags = rustix::pipe::SpliceFlags::NONBLOCK;
+        Ok(rustix::pipe::splice(
+            file,
+            Some(&mut offset),
+            pipe,
+            None,
+            len,
+            flags,
+        )?)
+    }
+
     /// Returns a range's disk space, where the file system can.
     pub(crate) fn discard(file: &File, offset: u64, len: u64) {
         let _ = fallocate(
@@ -177,6 +195,11 @@ mod os {
     /// Does nothing: only Linux can resize a pipe.
     pub fn resize_pipe(_: impl AsFd, _: usize) -> Option<usize> {
         None
+    }
+
+    /// Fails: only Linux can lend a file's pages to a pipe.
+    pub fn splice(_: impl AsFd, _: u64, _: usize, _: impl AsFd) -> io::Result<usize> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 
     pub(crate) fn discard(_: &File, _: u64, _: u64) {}

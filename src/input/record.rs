@@ -5,6 +5,7 @@ use std::cell::Cell;
 use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use super::{Framer, InputFile, Layout, Words};
@@ -19,6 +20,7 @@ pub struct Chunk<'a> {
     pub(super) file: &'a Arc<InputFile>,
     pub(super) layout: &'a Layout,
     pub(super) offset: u64,
+    pub(super) stored_in: Option<BorrowedFd<'a>>,
     /// Counted only for inputs that cannot cheaply be read again.
     pub(super) lines_before: Option<u64>,
     /// The number of records, once a mapper has gone through them all.
@@ -74,6 +76,12 @@ impl<'a> Chunk<'a> {
     /// Where the chunk starts in the file's decoded bytes.
     pub fn offset(&self) -> u64 {
         self.offset
+    }
+
+    /// The open file that has these very bytes at [`offset`](Self::offset), if there is one, so
+    /// that the system can pass them on without a copy.
+    pub fn stored_in(&self) -> Option<BorrowedFd<'a>> {
+        self.stored_in
     }
 
     /// The [`Layout::context`] that the job's format gave this file, if it is a `T`.

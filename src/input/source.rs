@@ -1,6 +1,7 @@
 //! An open input file, from which any number of threads take numbered chunks.
 
 use std::ops::Range;
+use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -231,6 +232,10 @@ impl Source {
             file: &self.file,
             layout: &self.layout,
             offset: filled.offset,
+            stored_in: match &self.access {
+                Access::Slices(slices) if is_terminated => Some(slices.handle.handle().as_fd()),
+                _ => None,
+            },
             lines_before: filled.lines_before,
             counted: None.into(),
         };

@@ -182,6 +182,7 @@ impl<'j> MapStage<'_, 'j> {
             {
                 let mut mapper = self.make_mapper(file, index)?;
                 while !self.has_enough_before(file)
+                    && mapper.wants_more()
                     && let Some(taken) =
                         source.take(&mut buffer, reading, |_| self.sink.wait_turn(ticket))?
                 {

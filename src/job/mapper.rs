@@ -36,6 +36,11 @@ pub trait Mapper {
         each_record(chunk, |record| self.map(record, out))
     }
 
+    /// Asked before each chunk. Once it is false, the rest of the task is not read.
+    fn wants_more(&self) -> bool {
+        true
+    }
+
     /// Runs after the task's last record.
     fn finish(&mut self, _out: &mut Emitter<'_, Self::Key, Self::Value>) -> Result<()> {
         Ok(())
@@ -60,6 +65,10 @@ pub struct Task<'a> {
 /// A mapper of any types.
 pub(super) trait AnyMapper {
     fn map_chunk(&mut self, chunk: &Chunk<'_>, context: &mut MapContext) -> Result<()>;
+
+    fn wants_more(&self) -> bool {
+        true
+    }
 
     fn finish(&mut self, _context: &mut MapContext) -> Result<()> {
         Ok(())
@@ -90,6 +99,10 @@ impl<M: Mapper> AnyMapper for Stateful<M> {
     fn map_chunk(&mut self, chunk: &Chunk<'_>, context: &mut MapContext) -> Result<()> {
         self.0
             .map_chunk(chunk, &mut Emitter::new(context, chunk.padded()))
+    }
+
+    fn wants_more(&self) -> bool {
+        self.0.wants_more()
     }
 
     fn finish(&mut self, context: &mut MapContext) -> Result<()> {

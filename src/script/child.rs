@@ -5,13 +5,13 @@
 //! succeeded is killed with all its descendants.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, ChildStderr, ChildStdin, ChildStdout, ExitStatus};
 use std::thread;
 use std::time::Duration;
 
-use kway::platform::resize_pipe;
+use kway::platform::{resize_pipe, splice};
 use kway::{Cancel, CleanupGuard, Error, Output, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
@@ -67,6 +67,24 @@ fn ready(moved: io::Result<usize>) -> io::Result<Option<usize>> {
         }
         moved => moved.map(Some),
     }
+}
+
+type Origin<'a> = Option<(BorrowedFd<'a>, u64)>;
+
+/// Splicing spares the kernel a page to allocate, clear and copy for each 4 KiB. Whatever keeps it
+/// from working, a plain write either gets past or reports.
+fn write(stdin: &mut ChildStdin, input: &[u8], origin: &mut Origin<'_>) -> io::Result<usize> {
+    if let Some((file, offset)) = origin {
+        match splice(*file, *offset, input.len(), &*stdin) {
+            Ok(len @ 1..) => {
+                *offset += len as u64;
+                return Ok(len);
+            }
+            Err(cause) if cause.kind() == ErrorKind::WouldBlock => return Err(cause),
+            _ => *origin = None,
+        }
+    }
+    stdin.write(input)
 }
 
 pub struct Child<'a> {
@@ -136,9 +154,19 @@ impl<'a> Child<'a> {
     }
 
     /// Writes all of `input`, or as much as the child cares for.
-    pub fn feed(&mut self, mut input: &[u8], on_lines: OnLines<'_>) -> Result<()> {
+    pub fn feed(&mut self, input: &[u8], on_lines: OnLines<'_>) -> Result<()> {
+        self.feed_from(input, None, on_lines)
+    }
+
+    /// The same, for input that may also be in a file at an offset.
+    pub fn feed_from(
+        &mut self,
+        mut input: &[u8],
+        mut origin: Origin<'_>,
+        on_lines: OnLines<'_>,
+    ) -> Result<()> {
         while let (Some(stdin), false) = (&mut self.stdin, input.is_empty()) {
-            let written = match ready(stdin.write(input)) {
+            let written = match ready(write(stdin, input, &mut origin)) {
                 Err(cause) if cause.kind() == ErrorKind::BrokenPipe => {
                     return self.finish(on_lines);
                 }
@@ -249,7 +277,7 @@ impl<'a> Child<'a> {
         }
     }
 
-    fn open_pipes(&self) -> impl Iterator<Item = (std::os::fd::BorrowedFd<'_>, PollFlags)> {
+    fn open_pipes(&self) -> impl Iterator<Item = (BorrowedFd<'_>, PollFlags)> {
         let pipes = [
             (self.stdin.as_ref().map(AsFd::as_fd), PollFlags::OUT),
             (self.stdout.pipe.as_ref().map(AsFd::as_fd), PollFlags::IN),

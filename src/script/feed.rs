@@ -56,6 +56,7 @@ impl Feed {
     pub fn rewrite(
         &self,
         chunk: &Chunk<'_>,
+        starts_file: bool,
         block: &mut Vec<u8>,
         mut send: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<i64> {
@@ -68,7 +69,13 @@ impl Feed {
             if self.skipped_size.is_some_and(|limit| size >= limit) {
                 skipped += 1;
             } else {
-                self.view.append(chunk.offset() + start as u64, text, block);
+                // A byte-order mark counts in every offset but the first.
+                let offset = if starts_file && start == 0 {
+                    0
+                } else {
+                    chunk.offset() + start as u64
+                };
+                self.view.append(offset, text, block);
             }
             start += size;
             if block.len() >= BLOCK_SIZE || start == bytes.len() {

@@ -14,41 +14,45 @@ use super::{Combiner, Reduce, Running};
 struct Mapping<'a> {
     job: &'a Running<'a>,
     child: Option<Child<'a>>,
+    /// Whether the next chunk is the first of its file.
+    starts_file: bool,
     rewritten: Vec<u8>,
     skipped: i64,
 }
 
 impl<'a> Mapping<'a> {
-    fn start(job: &'a Running<'a>, task: &Assignment) -> Result<Self> {
+    fn start(job: &'a Running<'a>, task: &Task<'_>) -> Result<Self> {
         let program = job.script.mapper.as_ref();
         Ok(Self {
             job,
             child: program
-                .map(|program| job.start(program, task))
+                .map(|program| job.start(program, &job.map_assignment(task)))
                 .transpose()?,
+            starts_file: task.part.start == 0,
             rewritten: Vec::new(),
             skipped: 0,
         })
     }
 
     fn map(&mut self, chunk: &Chunk<'_>, on_lines: OnLines<'_>) -> Result<()> {
-        if self
-            .child
-            .as_ref()
-            .is_some_and(|child| !child.is_listening())
-        {
-            return Ok(());
-        }
-        let mut send = |block: &[u8]| match &mut self.child {
-            Some(child) => child.feed(block, on_lines),
-            None => on_lines(block),
-        };
         let feed = &self.job.script.feed;
-        if feed.is_verbatim(chunk) {
-            return send(chunk.bytes());
+        let starts_file = std::mem::take(&mut self.starts_file);
+        let mut rewrite =
+            |send: OnLines<'_>| feed.rewrite(chunk, starts_file, &mut self.rewritten, send);
+        match &mut self.child {
+            Some(child) if feed.is_verbatim(chunk) => {
+                let origin = chunk.stored_in().map(|file| (file, chunk.offset()));
+                child.feed_from(chunk.bytes(), origin, on_lines)?;
+            }
+            Some(child) => self.skipped += rewrite(&mut |block| child.feed(block, on_lines))?,
+            None if feed.is_verbatim(chunk) => on_lines(chunk.bytes())?,
+            None => self.skipped += rewrite(on_lines)?,
         }
-        self.skipped += feed.rewrite(chunk, &mut self.rewritten, send)?;
         Ok(())
+    }
+
+    fn wants_more(&self) -> bool {
+        self.child.as_ref().is_none_or(Child::is_listening)
     }
 
     fn finish(&mut self, on_lines: OnLines<'_>) -> Result<()> {
@@ -70,7 +74,7 @@ pub struct StoringMapper<'a>(Mapping<'a>);
 
 impl<'a> StoringMapper<'a> {
     pub fn start(job: &'a Running<'a>, task: &Task<'_>) -> Result<Self> {
-        Mapping::start(job, &job.map_assignment(task)).map(Self)
+        Mapping::start(job, task).map(Self)
     }
 }
 
@@ -85,6 +89,10 @@ impl Mapper for StoringMapper<'_> {
     fn map_chunk(&mut self, chunk: &Chunk<'_>, out: &mut Emitter<'_, (), ()>) -> Result<()> {
         let script = self.0.job.script;
         self.0.map(chunk, &mut |block| script.put(block, out))
+    }
+
+    fn wants_more(&self) -> bool {
+        self.0.wants_more()
     }
 
     fn finish(&mut self, out: &mut Emitter<'_, (), ()>) -> Result<()> {
@@ -104,13 +112,12 @@ pub struct ShufflingMapper<'a> {
 
 impl<'a> ShufflingMapper<'a> {
     pub fn start(job: &'a Running<'a>, task: &Task<'_>) -> Result<Self> {
-        let task = job.map_assignment(task);
         let combiner = job.script.combiner.as_ref();
         Ok(Self {
-            mapping: Mapping::start(job, &task)?,
+            mapping: Mapping::start(job, task)?,
             intake: Intake {
                 job,
-                task,
+                task: job.map_assignment(task),
                 scratch: Scratch::default(),
                 combining: combiner.map(|combiner| (combiner, Batch::new())),
             },
@@ -129,6 +136,10 @@ impl Mapper for ShufflingMapper<'_> {
     fn map_chunk(&mut self, chunk: &Chunk<'_>, out: &mut Entries<'_>) -> Result<()> {
         self.mapping
             .map(chunk, &mut |block| self.intake.take(block, out))
+    }
+
+    fn wants_more(&self) -> bool {
+        self.mapping.wants_more()
     }
 
     fn finish(&mut self, out: &mut Entries<'_>) -> Result<()> {

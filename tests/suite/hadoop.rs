@@ -134,6 +134,11 @@ fn offsets_are_ordered_and_hashed_as_numbers() {
 }
 
 #[test]
+fn a_byte_order_mark_counts_in_every_offset_but_the_first() {
+    assert_eq!(parts(&given("\u{feff}a\nb"), ""), "[0\ta\n5\tb\n]");
+}
+
+#[test]
 fn map_tasks_are_numbered_from_the_largest_split() {
     let scratch = Scratch::new();
     scratch.write("in/a", "1\n");

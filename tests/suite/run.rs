@@ -117,6 +117,19 @@ fn no_order_of_reading_and_writing_hangs() {
 }
 
 #[test]
+fn a_mapper_that_has_read_enough_ends_an_endless_input() {
+    let first = Scratch::new().run("timeout 60 kway run --map 'head -n 1' <(yes)");
+    assert_eq!(first, "y\n");
+}
+
+#[test]
+fn a_large_file_reaches_its_mapper_whole_whatever_its_line_ends() {
+    let scratch = Scratch::new();
+    scratch.run(r"(seq 900000; seq 1000 | sed 's/$/\r/'; seq 900000; printf end) > in");
+    scratch.run(r"kway run --map-only --map cat in | cmp - <(tr -d '\r' < in; echo)");
+}
+
+#[test]
 fn a_failure_says_what_failed_where_and_how() {
     let scratch = Scratch::new();
     scratch.write("in", "a\n");
