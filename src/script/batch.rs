@@ -1,16 +1,9 @@
 //! A mapper's output, held to be sorted for a combiner.
 //!
-//! Identical lines share a slot. The size is fixed rather than taken from the budget, because what
-//! a combiner sees together can show in the result, and no engine option may change that.
+//! Identical lines share a slot. Two fifths of the memory are for the bytes, two for the slots and
+//! one for the table.
 
 use super::shuffle::Entry;
-
-const MAX_BYTES: usize = 15 << 18;
-const MAX_SLOTS: usize = 100_000;
-const TABLE_LEN: usize = 1 << 18;
-
-/// The memory of a full batch.
-pub const BATCH_MEMORY: usize = MAX_BYTES + MAX_SLOTS * size_of::<Slot>() + TABLE_LEN * 4;
 
 struct Slot {
     /// The start of `order`, which settles most comparisons.
@@ -40,14 +33,20 @@ pub struct Batch {
     slots: Vec<Slot>,
     /// Open addressing: a slot's index plus one, or 0.
     table: Vec<u32>,
+    max_bytes: usize,
+    max_slots: usize,
 }
 
 impl Batch {
-    pub fn new() -> Self {
+    pub fn new(memory: usize) -> Self {
+        let max_bytes = memory / 5 * 2;
+        let max_slots = max_bytes / size_of::<Slot>();
         Self {
-            bytes: Vec::with_capacity(MAX_BYTES),
-            slots: Vec::with_capacity(MAX_SLOTS),
-            table: vec![0; TABLE_LEN],
+            bytes: Vec::with_capacity(max_bytes),
+            slots: Vec::with_capacity(max_slots),
+            table: vec![0; (2 * max_slots).next_power_of_two()],
+            max_bytes,
+            max_slots,
         }
     }
 
@@ -55,13 +54,14 @@ impl Batch {
     #[inline]
     pub fn is_too_full_for(&self, entry: Entry<'_>) -> bool {
         let len = self.bytes.len() + entry.order.len() + entry.rest.len();
-        self.slots.len() == MAX_SLOTS || (len > MAX_BYTES && !self.slots.is_empty())
+        self.slots.len() == self.max_slots || (len > self.max_bytes && !self.slots.is_empty())
     }
 
     #[inline]
     pub fn add(&mut self, entry: Entry<'_>) {
         use rapidhash::v3::rapidhash_v3 as hash;
-        let mut at = (hash(entry.order) ^ hash(entry.rest).rotate_left(32)) as usize % TABLE_LEN;
+        let mask = self.table.len() - 1;
+        let mut at = (hash(entry.order) ^ hash(entry.rest).rotate_left(32)) as usize & mask;
         while let Some(index) = self.table[at].checked_sub(1) {
             let slot = &mut self.slots[index as usize];
             let held = slot.entry(&self.bytes);
@@ -70,7 +70,7 @@ impl Batch {
                 slot.times += 1;
                 return;
             }
-            at = (at + 1) % TABLE_LEN;
+            at = (at + 1) & mask;
         }
         let mut prefix = [0; 8];
         let known = entry.order.len().min(prefix.len());
@@ -113,6 +113,7 @@ impl Batch {
     pub fn clear(&mut self) {
         self.bytes.clear();
         self.slots.clear();
-        self.table.fill(0);
+        // Fresh zeroed pages cost nothing until used, and most tables are never used again.
+        self.table = vec![0; self.table.len()];
     }
 }

@@ -119,7 +119,7 @@ impl<'a> ShufflingMapper<'a> {
                 job,
                 task: job.map_assignment(task),
                 scratch: Scratch::default(),
-                combining: combiner.map(|combiner| (combiner, Batch::new())),
+                combining: combiner.map(|combiner| (combiner, Batch::new(job.batch_memory))),
             },
         })
     }

@@ -35,7 +35,6 @@ pub use self::reports::Reporter;
 pub use self::shuffle::{Hash, Joint, Shuffle};
 pub use self::store::Store;
 
-use self::batch::BATCH_MEMORY;
 use self::child::{CHILD_MEMORY, Child, Limits};
 use self::mapper::{ShufflingMapper, StoringMapper};
 use self::program::Assignment;
@@ -94,8 +93,8 @@ impl Script {
             Records::Delimited(delimiter) => delimiter.frame(input),
             Records::Lines | Records::HadoopLines => input,
         };
-        let has_combiner = self.combiner.is_some();
-        let children = 1 + usize::from(has_combiner);
+        let children = 1 + usize::from(self.combiner.is_some());
+        let batch_memory = self.batch_memory(engine);
         let limits = Limits {
             max_line_len: engine.record_limit(),
             pipe_capacity: pace::fair_capacity(children * engine.thread_limit()),
@@ -104,12 +103,25 @@ impl Script {
             script: self,
             extent,
             limits,
+            batch_memory,
         };
-        let memory = children * CHILD_MEMORY + usize::from(has_combiner) * BATCH_MEMORY;
+        let memory = children * CHILD_MEMORY + batch_memory;
         running
             .job()
             .reserve_per_thread(memory)
             .run(&input, destination, engine)
+    }
+
+    /// With no reducer to finish the combiner's work, the size of a batch shows in the result, so
+    /// then no engine option may change it.
+    fn batch_memory(&self, engine: &Engine) -> usize {
+        const LEAST: usize = 2 << 20;
+        let share = engine.memory_limit() / 16 / engine.thread_limit();
+        match (&self.combiner, &self.reduce) {
+            (None, _) => 0,
+            (Some(_), Reduce::Command { .. }) => share.clamp(LEAST, 16 * LEAST),
+            (Some(_), _) => LEAST,
+        }
     }
 
     fn terminator(&self) -> u8 {
@@ -126,6 +138,7 @@ struct Running<'a> {
     script: &'a Script,
     extent: Extent<'a>,
     limits: Limits,
+    batch_memory: usize,
 }
 
 impl<'a> Running<'a> {

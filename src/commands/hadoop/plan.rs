@@ -61,6 +61,10 @@ impl Plan<'_> {
                 folder.unwrap_or(Path::new(".")),
             )
         };
+        for stream in ["map.input", "map.output", "reduce.input", "reduce.output"] {
+            // A binary protocol is refused even where no command would speak it.
+            self.is_key_only(stream)?;
+        }
         let mapper = command(step("mapper")?);
         let (feed, cut) = self.mapping(mapper.is_some())?;
         let has_offset_keys = mapper.is_none() && self.format != InputFormat::KeyValue;
