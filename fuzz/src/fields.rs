@@ -199,6 +199,7 @@ fn compare_with_job(fields: &[Field], options: &Options, file: &[u8], expected: 
             &Engine::new().memory(32 << 20).threads(1),
         )
         .unwrap();
+    assert_eq!(Arc::strong_count(&selection), 1, "the selection leaks");
     let is_same = *rows.lock().unwrap() == *expected;
     let shown = file.escape_ascii();
     assert!(is_same, "a job differs: {fields:?} {options:?} '{shown}'");

@@ -61,6 +61,17 @@ impl InputFile {
         self.input.terminator
     }
 
+    /// A copy that does not keep the input's format alive, so that the format itself may hold it.
+    pub(super) fn detached(&self) -> Self {
+        let input = Input::new([&self.path]).terminator(self.terminator());
+        Self {
+            path: self.path.clone(),
+            input: Arc::new(input),
+            part: self.part.clone(),
+            ..*self
+        }
+    }
+
     /// How many tasks of `task_size` bytes the file makes.
     pub(crate) fn tasks(&self, task_size: u64) -> u64 {
         match self.len {

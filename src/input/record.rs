@@ -187,7 +187,7 @@ impl<'a> Record<'a> {
         } = self.chunk;
         let in_chunk = || memchr::memchr_iter(file.terminator(), &padded[..self.start()]).count();
         Place {
-            file: Arc::clone(file),
+            file: Arc::new(file.detached()),
             offset: self.offset(),
             lines_before: lines_before.map(|lines| lines + in_chunk() as u64),
         }
