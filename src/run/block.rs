@@ -13,9 +13,10 @@ const TRAILER: usize = 8 + MAGIC.len();
 /// Blocks are gathered into writes of this size.
 pub(super) const WRITE_SIZE: usize = 128 * KIB;
 
-/// Starting from the block's offset, so that a good block in the wrong place is caught too.
-fn checksum(offset: u64, header: &[u8], stored: &[u8]) -> u32 {
-    let mut crc = crc32fast::Hasher::new_with_initial(offset as u32);
+/// Starting from the run's salt and the block's offset, so that a good block in the wrong place,
+/// or from another run, is caught too.
+fn checksum(salt: u32, offset: u64, header: &[u8], stored: &[u8]) -> u32 {
+    let mut crc = crc32fast::Hasher::new_with_initial(salt ^ offset as u32);
     crc.update(&header[4..HEADER]);
     crc.update(stored);
     crc.finalize()
@@ -57,7 +58,7 @@ impl<'a> BlockWriter<'a> {
         LE::write_u32(&mut header[4..], stored_len as u32);
         LE::write_u32(&mut header[8..], raw.len() as u32);
         header[12] = kind as u8;
-        let crc = checksum(offset, header, &stored[..stored_len]);
+        let crc = checksum(self.extent.salt(), offset, header, &stored[..stored_len]);
         LE::write_u32(header, crc);
         self.len += HEADER + stored_len;
         if self.len >= WRITE_SIZE {
@@ -166,7 +167,8 @@ impl BlockReader {
         self.stored.resize(self.stored.len().max(len + HEADER), 0);
         run.extent
             .read_at(&mut self.stored[..len + HEADER], offset + HEADER as u64)?;
-        if checksum(offset, &header, &self.stored[..len]) != LE::read_u32(&header) {
+        let crc = checksum(run.extent.salt(), offset, &header, &self.stored[..len]);
+        if crc != LE::read_u32(&header) {
             return Err(run.damaged(offset, "a block fails its checksum"));
         }
         next.offset += (HEADER + len) as u64;

@@ -4,6 +4,7 @@
 //! (or than spill folders), however many runs there are.
 
 use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -64,6 +65,7 @@ impl SpillFiles {
             file,
             start,
             len: 0,
+            salt: RandomState::new().hash_one(()) as u32,
         };
         Ok(ExtentWriter {
             files: self,
@@ -110,6 +112,10 @@ impl ExtentWriter<'_> {
         self.extent.len
     }
 
+    pub(crate) fn salt(&self) -> u32 {
+        self.extent.salt
+    }
+
     pub(crate) fn append(&mut self, bytes: &mut [u8]) -> Result<()> {
         let (files, extent, len) = (self.files, &mut self.extent, bytes.len() as u64);
         if let Some(faults) = &files.storage.faults {
@@ -133,7 +139,9 @@ impl ExtentWriter<'_> {
     }
 
     pub(crate) fn finish(self) -> Extent {
-        let Extent { file, start, len } = &self.extent;
+        let Extent {
+            file, start, len, ..
+        } = &self.extent;
         lock(&self.files.pool)
             .idle
             .push_back((Arc::clone(file), start + len));
@@ -146,11 +154,17 @@ pub(crate) struct Extent {
     file: Arc<File>,
     start: u64,
     len: u64,
+    salt: u32,
 }
 
 impl Extent {
     pub(crate) fn len(&self) -> u64 {
         self.len
+    }
+
+    /// A random number for checksums to start from, so that no other extent's bytes pass for ours.
+    pub(crate) fn salt(&self) -> u32 {
+        self.salt
     }
 
     pub(crate) fn folder(&self) -> &Path {

@@ -4,10 +4,11 @@
 mod checks;
 
 use std::panic::catch_unwind;
+use std::sync::{Arc, OnceLock};
 
 use checks::workload::{Fold, Settings, Step, Workload};
 use checks::{codecs, damage, fields, keys, merge};
-use kway::Engine;
+use kway::{Engine, ErrorKind, Faults};
 
 /// Runs `check` on `count` random inputs. `KWAY_FUZZ_SCALE=10` tries ten times as many.
 fn seeded<T>(count: u64, longest: usize, check: fn(&[u8]) -> T) -> Vec<T> {
@@ -54,8 +55,25 @@ fn decoders_read_valid_frames_and_refuse_broken_ones() {
     assert!(refused.iter().filter(|&&it| it).count() > 300);
 }
 
-/// A workload that is too long for the fuzzer to build: one collector, and a record for each key.
-fn long_workload(fold: Fold, size: usize, keys: impl Iterator<Item = u32>) -> Workload {
+#[test]
+fn a_run_is_not_taken_for_another_of_the_same_length() {
+    #[derive(Default)]
+    struct RepeatsFirstWrite(OnceLock<Vec<u8>>);
+    impl Faults for RepeatsFirstWrite {
+        fn spilling(&self, bytes: &mut [u8]) {
+            bytes.copy_from_slice(self.0.get_or_init(|| bytes.to_vec()));
+        }
+    }
+    let mut workload = workload_of(Fold::KeepAll, 1024, 1..3);
+    workload.steps.insert(2, Step::Spill);
+    workload.steps.push(Step::Spill);
+    let engine = Engine::new().faults(Arc::new(RepeatsFirstWrite::default()));
+    let error = merge::verify(&workload, engine).err().unwrap();
+    assert_eq!(error.kind(), ErrorKind::Damaged);
+}
+
+/// A workload of one collector, and a record for each key.
+fn workload_of(fold: Fold, size: usize, keys: impl Iterator<Item = u32>) -> Workload {
     let pushes = keys.map(|key| Step::Push {
         key: key.to_le_bytes().to_vec(),
         value: Vec::new(),
@@ -78,14 +96,14 @@ fn long_workload(fold: Fold, size: usize, keys: impl Iterator<Item = u32>) -> Wo
 #[test]
 fn a_table_that_steps_aside_loses_no_count() {
     let keys = (0..270_000).chain((0..10_000).map(|n| n % 5000));
-    let workload = long_workload(Fold::Sum, 1 << 19, keys);
+    let workload = workload_of(Fold::Sum, 1 << 19, keys);
     let reach = merge::verify(&workload, Engine::new()).unwrap();
     assert!(reach.stats.runs > 1);
 }
 
 #[test]
 fn a_collector_with_thousands_of_runs_merges_some_early() {
-    let workload = long_workload(Fold::KeepAll, 1024, (0..110_000).map(|n| n % 999));
+    let workload = workload_of(Fold::KeepAll, 1024, (0..110_000).map(|n| n % 999));
     let reach = merge::verify(&workload, Engine::new()).unwrap();
     assert!(reach.stats.runs > 2000 && reach.stats.merge_passes > 1);
 }
