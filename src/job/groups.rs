@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::key::{Data, Decoder};
 use crate::memory::{Buffer, MIB};
 use crate::merge::{Folded, KeyRange, Merger};
-use crate::run::Sorted;
+use crate::run::{Item, KEY_PADDING, Sorted};
 use crate::shuffle::{FinalMerge, GroupLen, Rules};
 
 /// Which records one call of a reducer gets.
@@ -107,7 +107,7 @@ impl Cursor {
     fn spend_in(&mut self, group: Group<'_>) -> Result<bool> {
         let belongs = match self.state {
             State::InGroup => true,
-            State::Spent => self.peek()? && group.holds(self.records.item().key),
+            State::Spent => self.peek()? && group.holds(self.records.item()),
             State::Ahead | State::Ended => false,
         };
         if belongs {
@@ -143,17 +143,19 @@ fn decode_key<'a, K: Data>(bytes: &'a [u8], order_len: usize, scratch: &'a mut [
 
 #[derive(Clone, Copy)]
 struct Group<'a> {
-    start: &'a [u8],
+    /// What its keys start with, then padding.
+    padded: &'a [u8],
+    len: usize,
     /// The length of its keys, if they must all have the same.
     key_len: Option<usize>,
 }
 
 impl Group<'_> {
+    /// The record before `item` must have been in the group.
     #[inline(always)]
-    fn holds(self, key: &[u8]) -> bool {
-        self.key_len.is_none_or(|len| len == key.len())
-// Comparing no bytes at an untouched page costs a suppressed fault.
-&& (self.start.is_empty() || key.starts_with(self.start))
+    fn holds(self, item: Item<'_>) -> bool {
+        self.key_len.is_none_or(|len| len == item.key.len())
+            && item.still_starts_with(self.padded, self.len)
     }
 }
 
@@ -180,7 +182,7 @@ impl Groups {
             },
             grouping: grouping.clone(),
             partition_end: PartitionEnd::Range,
-            group: Buffer::sparse(largest)?,
+            group: Buffer::sparse(largest + KEY_PADDING)?,
             key_scratch: Buffer::sparse(largest)?,
         })
     }
@@ -238,20 +240,22 @@ impl Groups {
                 order_len,
                 ..
             } = self.cursor;
-            let key = self.cursor.records.item().key;
+            let item = self.cursor.records.item();
+            let key = item.key;
             let (len, key_len) = match &self.grouping {
                 Grouping::Prefix(prefix_len) => {
                     (partition_len + prefix_len(&key[partition_len..]), None)
                 }
                 Grouping::None | Grouping::Key => (key.len() - order_len, Some(key.len())),
             };
-            self.group[..len].copy_from_slice(&key[..len]);
+            item.copy_key(len, &mut self.group);
             let group = Group {
-                start: &self.group[..len],
+                padded: &self.group,
+                len,
                 key_len,
             };
             self.cursor.state = State::InGroup;
-            let mut name = Decoder::new(&group.start[partition_len..], &mut self.key_scratch);
+            let mut name = Decoder::new(&group.padded[partition_len..len], &mut self.key_scratch);
             let reduced = visit(&mut name, &mut self.cursor, group);
             self.cursor.error.take().map_or(reduced, Err)?;
             while self.cursor.spend_in(group)? {}
@@ -346,7 +350,7 @@ impl<S: Data, V: Data> Rows<'_, S, V> {
     #[inline(always)]
     pub fn next_ref(&mut self) -> Option<(S::Ref<'_>, V::Ref<'_>)> {
         match self.cursor.spend_in(self.group) {
-            Ok(found) => found.then(|| self.cursor.decode::<S, V>(self.group.start.len())),
+            Ok(found) => found.then(|| self.cursor.decode::<S, V>(self.group.len)),
             Err(error) => {
                 (self.cursor.error, self.cursor.state) = (Some(error), State::Ended);
                 None

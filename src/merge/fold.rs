@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::memory::{Buffer, KIB};
-use crate::run::{COLUMN, Item, MAX_SHARED, Sorted};
+use crate::run::{Item, KEY_PADDING, MAX_SHARED, Sorted};
 
 /// Replaces encoded values that lie end to end with the one value that they combine to.
 pub(crate) type FoldValues = dyn Fn(&mut Vec<u8>) + Send + Sync;
@@ -55,7 +55,7 @@ impl<S: Sorted> Folded<S> {
         let state = State {
             combine,
             ignored,
-            record: Buffer::sparse(largest)?,
+            record: Buffer::sparse(largest + KEY_PADDING)?,
             key_len: 0,
             len: 0,
             combined: Vec::new(),
@@ -85,7 +85,7 @@ impl State {
         }
         let first = inner.item();
         (self.shared, self.key_len, self.len) = (first.shared, first.key.len(), first.key.len());
-        self.record[..self.key_len].copy_from_slice(first.key);
+        first.copy_key(self.key_len, &mut self.record);
         if self.combine.is_some() {
             self.combined.clear();
             self.combined.extend_from_slice(first.value);
@@ -94,16 +94,20 @@ impl State {
             self.record[self.key_len..self.len].copy_from_slice(first.value);
         }
 
-        let key = &self.record[..self.key_len - self.ignored];
+        let len = self.key_len - self.ignored;
         let mut repeated = false;
         self.ahead = Some(loop {
             if !inner.advance()? {
                 break false;
             }
             let next = inner.item();
-            let may_be_equal = (next.shared + COLUMN > key.len().min(MAX_SHARED))
-                & (next.key.len() == self.key_len);
-            if !may_be_equal || (next.shared < key.len() && next.key[..key.len()] != *key) {
+            let is_repeat = match self.ignored == 0 && len <= MAX_SHARED {
+                true => (next.shared == next.key.len()) & (next.shared == len),
+                false => {
+                    next.key.len() == self.key_len && next.still_starts_with(&self.record, len)
+                }
+            };
+            if !is_repeat {
                 break true;
             }
             if let Some(combine) = &self.combine {
@@ -138,6 +142,7 @@ impl<S: Sorted> Sorted for Folded<S> {
         let (key, first_value) = state.record[..state.len].split_at(state.key_len);
         Item {
             key,
+            padded_key: &state.record,
             value: if state.combine.is_some() {
                 &state.combined
             } else {

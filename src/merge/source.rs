@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::run::{BlockReader, Contents, Item, Position, Run, RunReader, Sorted};
+use crate::run::{
+    BlockReader, Contents, Head, Item, KEY_PADDING, Position, Run, RunReader, Sorted,
+};
 use crate::spill::{BufferReader, SortedBuffer};
 
 /// Sorted records, on disk or still in memory.
@@ -33,12 +35,14 @@ impl Source {
 pub(super) enum Reader {
     Run(RunReader),
     Buffer(BufferReader),
-    /// The key that ends the range, then 16 bytes of padding. When it wins, the merge is over.
+    /// The key that ends the range, then padding. When it wins, the merge is over.
     Bound(Vec<u8>),
 }
 
 impl Reader {
-    pub(super) const BOUND_PADDING: [u8; 16] = [0; 16];
+    pub(super) fn bound(key: &[u8]) -> Self {
+        Self::Bound([key, &[0; KEY_PADDING]].concat())
+    }
 
     pub(super) fn new(source: &Source, slot: usize) -> Result<Self> {
         Ok(match source {
@@ -56,11 +60,11 @@ impl Reader {
     }
 
     #[inline(always)]
-    pub(super) fn advance(&mut self, blocks: &mut BlockReader) -> Result<bool> {
+    pub(super) fn advance(&mut self, blocks: &mut BlockReader) -> Result<Option<Head>> {
         match self {
             Self::Run(reader) => reader.advance(blocks),
-            Self::Buffer(reader) => reader.advance(),
-            Self::Bound(_) => Ok(false),
+            Self::Buffer(reader) => Ok(reader.advance()?.then(|| Head::of(reader.item()))),
+            Self::Bound(_) => Ok(None),
         }
     }
 
@@ -70,20 +74,11 @@ impl Reader {
             Self::Run(reader) => reader.item(),
             Self::Buffer(reader) => reader.item(),
             Self::Bound(key) => Item {
-                key: &key[..key.len() - Self::BOUND_PADDING.len()],
+                key: &key[..key.len() - KEY_PADDING],
+                padded_key: key,
                 value: &[],
                 shared: 0,
             },
-        }
-    }
-
-    /// The key, and at least 16 more bytes.
-    #[inline(always)]
-    pub(super) fn padded_key(&self) -> &[u8] {
-        match self {
-            Self::Run(reader) => reader.padded_key(),
-            Self::Buffer(reader) => reader.padded_key(),
-            Self::Bound(key) => key,
         }
     }
 }

@@ -8,13 +8,15 @@
 //! ```text
 //! code = 0xFFFE - column: 16 bits | the column's bytes, padded with zeros: 96 | reader: 16
 //! ```
+//!
+//! A key that equals the one that beat it has the lowest code, zero above its reader.
 
 use std::hint::select_unpredictable;
 
 use super::cuts::KeyRange;
 use super::source::{Reader, Source};
 use crate::error::Result;
-use crate::run::{BlockReader, COLUMN, Item, MAX_SHARED, Sorted};
+use crate::run::{BlockReader, COLUMN, Head, Item, MAX_SHARED, Sorted};
 use crate::simd::common_prefix;
 
 type Code = u128;
@@ -22,6 +24,7 @@ type Code = u128;
 /// The reader that holds the range's upper bound. Being first, it wins against an equal key.
 const BOUND: usize = 0;
 const FIRST_COLUMN: usize = 0xfffe;
+const REPEAT: Code = 0;
 const EXHAUSTED: Code = 0xffff << 112;
 
 /// For each number of bytes left in a key, the bits of a column that belong to it.
@@ -35,18 +38,19 @@ static COLUMN_BITS: [Code; COLUMN + 1] = {
     masks
 };
 
+/// The code of the key of reader `index`, relative to the key that it shares `head.shared` with.
+#[inline(always)]
+fn code(head: Head, index: usize) -> Code {
+    let column = head.shared / COLUMN;
+    let bits = COLUMN_BITS[(head.key_len - column * COLUMN).min(COLUMN)];
+    let code = ((FIRST_COLUMN - column) as Code) << 112 | head.column >> 16 & bits;
+    select_unpredictable(head.shared == head.key_len, REPEAT, code) | index as Code
+}
+
 /// The code of a reader's key, relative to a key that it shares `shared` bytes with.
 #[inline(always)]
-fn code(reader: &Reader, index: usize, shared: usize) -> Code {
-    let column = shared / COLUMN;
-    let start = column * COLUMN;
-    let bytes = reader.padded_key()[start..]
-        .first_chunk()
-        .expect("a padded key");
-    let bits = COLUMN_BITS[(reader.item().key.len() - start).min(COLUMN)];
-    ((FIRST_COLUMN - column) as Code) << 112
-        | Code::from_be_bytes(*bytes) >> 16 & bits
-        | index as Code
+fn code_at(item: Item<'_>, shared: usize, index: usize) -> Code {
+    code(Head::of(Item { shared, ..item }), index)
 }
 
 /// Above all other codes, and unlike that of any other reader.
@@ -100,8 +104,8 @@ impl Merger {
         let mut winners: Vec<Code> = vec![0; count];
         winners.extend((0..count).map(exhausted));
         if let Some(end) = &range.end {
-            self.readers[BOUND] = Reader::Bound([end, &Reader::BOUND_PADDING[..]].concat());
-            winners[count + BOUND] = code(&self.readers[BOUND], BOUND, 0);
+            self.readers[BOUND] = Reader::bound(end);
+            winners[count + BOUND] = code_at(self.readers[BOUND].item(), 0, BOUND);
         }
         let mut below = 0;
         for (index, position) in (BOUND + 1..).zip(&range.positions) {
@@ -109,9 +113,9 @@ impl Merger {
             let reader = &mut self.readers[index];
             reader.seek(position);
             below += position.records_before;
-            while reader.advance(&mut self.blocks)? {
+            while reader.advance(&mut self.blocks)?.is_some() {
                 if reader.item().key >= &range.start[..] {
-                    winners[count + index] = code(reader, index, 0);
+                    winners[count + index] = code_at(reader.item(), 0, index);
                     break;
                 }
                 below += 1;
@@ -129,7 +133,8 @@ impl Merger {
 /// Returns the winner and the loser.
 #[inline(always)]
 fn play(readers: &[Reader], a: Code, b: Code) -> (Code, Code) {
-    if (a ^ b) >> 16 == 0 {
+    // Two repeats of one key need no comparing.
+    if ((a ^ b) >> 16 == 0) & (a >> 112 != 0) {
         return play_by_keys(readers, a, b);
     }
     let a_wins = a < b;
@@ -141,24 +146,31 @@ fn play(readers: &[Reader], a: Code, b: Code) -> (Code, Code) {
 
 #[inline(always)]
 fn play_by_keys(readers: &[Reader], a: Code, b: Code) -> (Code, Code) {
-    let (a_reader, b_reader) = (&readers[reader_of(a)], &readers[reader_of(b)]);
-    let (a_key, b_key) = (a_reader.item().key, b_reader.item().key);
-    let (known, len) = (shared_of(a), a_key.len().min(b_key.len()));
+    let (a_item, b_item) = (readers[reader_of(a)].item(), readers[reader_of(b)].item());
+    let (known, len) = (shared_of(a), a_item.key.len().min(b_item.key.len()));
     let shared = known
         + common_prefix(
-            &a_reader.padded_key()[known..],
-            &b_reader.padded_key()[known..],
+            &a_item.padded_key[known..],
+            &b_item.padded_key[known..],
             len - known,
         );
-    let rank = |key: &[u8], code| {
-        key.get(shared).map_or(0, |&byte| usize::from(byte) + 1) << 16 | reader_of(code)
+    let rank = |item: Item<'_>, code| {
+        let next = select_unpredictable(
+            shared < item.key.len(),
+            usize::from(item.padded_key[shared]) + 1,
+            0,
+        );
+        next << 16 | reader_of(code)
     };
-    let a_wins = rank(a_key, a) < rank(b_key, b);
-    let (loser, index) =
-        select_unpredictable(a_wins, (b_reader, reader_of(b)), (a_reader, reader_of(a)));
+    let a_wins = rank(a_item, a) < rank(b_item, b);
+    let (winner, loser) = select_unpredictable(a_wins, (a, b), (b, a));
     (
-        select_unpredictable(a_wins, a, b),
-        code(loser, index, shared.min(MAX_SHARED)),
+        winner,
+        code_at(
+            readers[reader_of(loser)].item(),
+            shared.min(MAX_SHARED),
+            reader_of(loser),
+        ),
     )
 }
 
@@ -170,10 +182,9 @@ impl Sorted for Merger {
         if index == BOUND || !std::mem::replace(&mut self.started, true) {
             return Ok(index != BOUND);
         }
-        let reader = &mut self.readers[index];
-        let mut winner = match reader.advance(&mut self.blocks)? {
-            true => code(reader, index, reader.item().shared),
-            false => exhausted(index),
+        let mut winner = match self.readers[index].advance(&mut self.blocks)? {
+            Some(head) => code(head, index),
+            None => exhausted(index),
         };
         let losers = &mut self.losers[..];
         let mut node = (losers.len() + index) / 2;
@@ -187,9 +198,12 @@ impl Sorted for Merger {
 
     #[inline(always)]
     fn item(&self) -> Item<'_> {
-        Item {
-            shared: shared_of(self.winner),
-            ..self.readers[reader_of(self.winner)].item()
-        }
+        let item = self.readers[reader_of(self.winner)].item();
+        let shared = select_unpredictable(
+            self.winner >> 112 == 0,
+            item.key.len(),
+            shared_of(self.winner),
+        );
+        Item { shared, ..item }
     }
 }

@@ -28,6 +28,7 @@ pub(crate) use writer::{RunOptions, write_run};
 
 use crate::error::{Error, ErrorKind, Result, printable};
 use crate::memory::KIB;
+use crate::simd::common_prefix;
 use crate::storage::Extent;
 
 /// The raw bytes in a block. A merge holds one block of each run, and is quickest while they all
@@ -37,6 +38,9 @@ pub(crate) const BLOCK_SIZE: usize = 32 * KIB;
 pub(crate) const COLUMN: usize = 12;
 /// A shared prefix is counted up to here: a whole number of columns that fits in 16 bits.
 pub(crate) const MAX_SHARED: usize = 5000 * COLUMN;
+
+/// Short keys are copied as this many bytes, which needs no branch on their length.
+pub(crate) const KEY_PADDING: usize = 64;
 
 const MAGIC: &[u8; 8] = b"kwayrun1";
 /// Marks the long form of a record's header.
@@ -75,17 +79,72 @@ impl Contents {
 #[derive(Clone, Copy)]
 pub(crate) struct Item<'a> {
     pub(crate) key: &'a [u8],
+    /// The key, and at least [`KEY_PADDING`] more bytes of anything.
+    pub(crate) padded_key: &'a [u8],
     pub(crate) value: &'a [u8],
-    /// The length of the prefix shared with the key before, up to [`MAX_SHARED`]. It may be
-    /// rounded down, but not past a multiple of [`COLUMN`].
+    /// The length of the prefix shared with the key before, up to [`MAX_SHARED`]. Unless the
+    /// two keys are equal it may be rounded down, though not past a multiple of [`COLUMN`].
     pub(crate) shared: usize,
 }
 
 impl Item<'_> {
+    /// Copies the first `len` bytes of the key to `target`, which must have padding too.
+    #[inline(always)]
+    pub(crate) fn copy_key(&self, len: usize, target: &mut [u8]) {
+        copy_padded::<32>(self.padded_key, len, target);
+    }
+
+    /// Whether the key starts with the first `len` bytes of `padded`, given that the key before did.
+    #[inline(always)]
+    pub(crate) fn still_starts_with(&self, padded: &[u8], len: usize) -> bool {
+        let known = self.shared.min(len);
+        known == len
+            || (known + COLUMN > len.min(MAX_SHARED)
+                && self.key.len() >= len
+                && common_prefix(&self.padded_key[known..], &padded[known..], len - known)
+                    == len - known)
+    }
+
     /// The record's share of the work, in bytes. Even an empty one has some.
     #[inline]
     pub(crate) fn weight(&self) -> usize {
         self.key.len() + self.value.len() + 1
+    }
+}
+
+/// What a merge needs to know of a key to place it: see `merge::tree`.
+#[derive(Clone, Copy)]
+pub(crate) struct Head {
+    pub(crate) shared: usize,
+    pub(crate) key_len: usize,
+    /// The bytes from the start of the column that `shared` falls in, big-endian.
+    pub(crate) column: u128,
+}
+
+impl Head {
+    #[inline(always)]
+    pub(crate) fn of(item: Item<'_>) -> Self {
+        Self {
+            shared: item.shared,
+            key_len: item.key.len(),
+            column: u128::from_be_bytes(sixteen(item.padded_key, item.shared / COLUMN * COLUMN)),
+        }
+    }
+}
+
+#[inline(always)]
+fn sixteen(bytes: &[u8], start: usize) -> [u8; 16] {
+    *bytes[start..].first_chunk().expect("padding")
+}
+
+/// Copies `len` bytes, or `SHORT` if that is more.
+#[inline(always)]
+fn copy_padded<const SHORT: usize>(source: &[u8], len: usize, target: &mut [u8]) {
+    if len <= SHORT {
+        *target.first_chunk_mut::<SHORT>().expect("padding") =
+            *source.first_chunk().expect("padding");
+    } else {
+        target[..len].copy_from_slice(&source[..len]);
     }
 }
 

@@ -6,14 +6,18 @@ use std::sync::Arc;
 use byteorder::{ByteOrder, LE};
 
 use super::block::{BlockReader, NextBlock};
-use super::{BLOCK_SIZE, Item, LONG, LONG_HEADER, Run, SHORT_HEADER};
+use super::{
+    BLOCK_SIZE, COLUMN, Head, Item, KEY_PADDING, LONG, LONG_HEADER, Run, SHORT_HEADER, copy_padded,
+    sixteen,
+};
 use crate::error::{Error, Result};
 use crate::memory::{Buffer, KIB};
+use crate::simd::{FIRST_BYTES, prefetch};
 
-/// Short suffixes are copied as this many bytes, which needs no branch on their length.
-const SHORT_COPY: usize = 64;
+/// A block starts here, so that a column's worth of bytes can be read before any record.
+const BLOCK_START: usize = 64;
 /// The block, and what may be read past its end.
-const BLOCK_ROOM: usize = BLOCK_SIZE + SHORT_COPY + LONG_HEADER;
+const BLOCK_ROOM: usize = BLOCK_START + BLOCK_SIZE + KEY_PADDING + LONG_HEADER;
 /// Readers keep their records at different offsets within a page, or they would all compete for
 /// the same few cache sets.
 const STAGGER: usize = 4 * KIB;
@@ -24,8 +28,8 @@ pub(crate) struct RunReader {
     /// The block, then from `record_start` the current key, and its value if that spans blocks.
     memory: Buffer,
     record_start: usize,
-    block_len: usize,
-    /// The start of the next record; never beyond `block_len`.
+    block_end: usize,
+    /// The start of the next record; never beyond `block_end`.
     next: usize,
     key_len: usize,
     value: Range<usize>,
@@ -35,7 +39,7 @@ pub(crate) struct RunReader {
 impl RunReader {
     /// The memory that reading `run` takes.
     pub(crate) fn memory(run: &Run) -> usize {
-        (BLOCK_ROOM + STAGGER + run.contents.largest + SHORT_COPY).next_multiple_of(4 * KIB)
+        (BLOCK_ROOM + STAGGER + run.contents.largest + KEY_PADDING).next_multiple_of(4 * KIB)
     }
 
     /// `slot` is the reader's position among those of its merge.
@@ -44,7 +48,7 @@ impl RunReader {
             next_block: NextBlock::at(0),
             memory: Buffer::sparse(Self::memory(&run))?,
             record_start: BLOCK_ROOM.next_multiple_of(64) + slot * 320 % (STAGGER - 64) / 64 * 64,
-            block_len: 0,
+            block_end: 0,
             next: 0,
             key_len: 0,
             value: 0..0,
@@ -56,29 +60,25 @@ impl RunReader {
     /// Goes to just before the first record of the block at `offset`.
     pub(crate) fn seek(&mut self, offset: u64) {
         self.next_block = NextBlock::at(offset);
-        self.next = self.block_len;
+        self.next = self.block_end;
     }
 
     #[inline(always)]
     pub(crate) fn item(&self) -> Item<'_> {
+        let padded_key = &self.memory[self.record_start..];
         Item {
-            key: &self.padded_key()[..self.key_len],
+            key: &padded_key[..self.key_len],
+            padded_key,
             value: &self.memory[self.value.clone()],
             shared: self.shared,
         }
     }
 
-    /// The key, and at least 16 more bytes.
+    /// Moves to the next record. Returns `None` only at a valid footer.
     #[inline(always)]
-    pub(crate) fn padded_key(&self) -> &[u8] {
-        &self.memory[self.record_start..]
-    }
-
-    /// Moves to the next record. Returns `false` only at a valid footer.
-    #[inline(always)]
-    pub(crate) fn advance(&mut self, blocks: &mut BlockReader) -> Result<bool> {
-        if self.next == self.block_len {
-            return self.start_block(blocks);
+    pub(crate) fn advance(&mut self, blocks: &mut BlockReader) -> Result<Option<Head>> {
+        if self.next == self.block_end {
+            return Ok(self.start_block(blocks)?.then(|| Head::of(self.item())));
         }
         let (block, record) = self.memory.split_at_mut(self.record_start);
         let (header, shared, key_len, value_len) = read_header(&block[self.next..]);
@@ -86,17 +86,24 @@ impl RunReader {
         let suffix_len = key_len.wrapping_sub(shared);
         let value_start = suffix_start.wrapping_add(suffix_len);
         let end = value_start.wrapping_add(value_len);
-        if (shared > key_len) | (end > self.block_len) | (key_len > self.run.contents.largest) {
+        if (shared > key_len) | (end > self.block_end) | (key_len > self.run.contents.largest) {
             return Err(self.overrun());
         }
-        if suffix_len <= SHORT_COPY {
-            record[shared..][..SHORT_COPY].copy_from_slice(&block[suffix_start..][..SHORT_COPY]);
-        } else {
-            record[shared..key_len].copy_from_slice(&block[suffix_start..value_start]);
-        }
+        // The column is pieced together from the old key and the block. Loading it from the new key
+        // would have to wait for the copy below, which took two thirds of the merge's time.
+        let kept = shared % COLUMN;
+        let old = u128::from_le_bytes(sixteen(record, shared - kept));
+        let new = u128::from_le_bytes(sixteen(block, suffix_start - kept));
+        let column = (new ^ (old ^ new) & FIRST_BYTES[kept]).swap_bytes();
+        copy_padded::<KEY_PADDING>(&block[suffix_start..], suffix_len, &mut record[shared..]);
+        prefetch(block, end + 128);
         (self.shared, self.key_len) = (shared, key_len);
         (self.value, self.next) = (value_start..end, end);
-        Ok(true)
+        Ok(Some(Head {
+            shared,
+            key_len,
+            column,
+        }))
     }
 
     /// Reads a block's first record, which has its whole key and may run on into more blocks.
@@ -105,19 +112,19 @@ impl RunReader {
         if !self.load(blocks)? {
             return Ok(false);
         }
-        let (header, shared, key_len, value_len) = read_header(&self.memory);
-        if header > self.block_len
+        let (header, shared, key_len, value_len) = read_header(&self.memory[BLOCK_START..]);
+        if BLOCK_START + header > self.block_end
             || shared > key_len
             || key_len + value_len > self.run.contents.largest
         {
             return Err(self.overrun());
         }
-        (self.next, self.shared, self.key_len) = (header, shared, key_len);
+        (self.next, self.shared, self.key_len) = (BLOCK_START + header, shared, key_len);
         let value_start = self.record_start + key_len;
         self.value = value_start..value_start + value_len;
         let mut filled = self.record_start;
         loop {
-            let len = (self.value.end - filled).min(self.block_len - self.next);
+            let len = (self.value.end - filled).min(self.block_end - self.next);
             self.memory.copy_within(self.next..self.next + len, filled);
             self.next += len;
             filled += len;
@@ -134,9 +141,9 @@ impl RunReader {
         let len = blocks.read_data(
             &self.run,
             &mut self.next_block,
-            &mut self.memory[..BLOCK_ROOM],
+            &mut self.memory[BLOCK_START..BLOCK_ROOM],
         )?;
-        (self.next, self.block_len) = (0, len.unwrap_or(0));
+        (self.next, self.block_end) = (BLOCK_START, BLOCK_START + len.unwrap_or(0));
         Ok(len.is_some())
     }
 

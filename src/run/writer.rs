@@ -5,7 +5,10 @@ use byteorder::{ByteOrder, LE};
 use super::block::{BlockWriter, WRITE_SIZE};
 use super::codec::Kind;
 use super::index::{IndexWriter, Position, separator};
-use super::{BLOCK_SIZE, Contents, Item, LONG, LONG_HEADER, Run, SHORT_HEADER, Sorted, SpillCodec};
+use super::{
+    BLOCK_SIZE, Contents, Item, KEY_PADDING, LONG, LONG_HEADER, Run, SHORT_HEADER, Sorted,
+    SpillCodec, copy_padded,
+};
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::storage::SpillFiles;
@@ -40,7 +43,8 @@ pub(crate) fn write_run(
         options,
         blocks: BlockWriter::new(options.files.writer()?, options.codec),
         index: IndexWriter::default(),
-        block: vec![0; options.block_size.clamp(LONG_HEADER, BLOCK_SIZE)],
+        block: vec![0; BLOCK_SIZE + KEY_PADDING],
+        block_size: options.block_size.clamp(LONG_HEADER, BLOCK_SIZE),
         len: 0,
         contents: Contents::default(),
     };
@@ -61,6 +65,7 @@ struct RunWriter<'a> {
     blocks: BlockWriter<'a>,
     index: IndexWriter,
     block: Vec<u8>,
+    block_size: usize,
     len: usize,
     contents: Contents,
 }
@@ -68,21 +73,23 @@ struct RunWriter<'a> {
 impl RunWriter<'_> {
     #[inline(always)]
     fn push(&mut self, item: Item<'_>) -> Result<()> {
-        let suffix = &item.key[item.shared..];
-        let most = LONG_HEADER + suffix.len() + item.value.len();
-        match self.block[self.len..].get_mut(..most) {
-            Some(room) if self.len > 0 => {
-                let header = write_header(&item, room);
-                let (key, value) = room[header..].split_at_mut(suffix.len());
-                key.copy_from_slice(suffix);
-                match *item.value {
-                    [] => {}
-                    [byte] => value[0] = byte,
-                    _ => value[..item.value.len()].copy_from_slice(item.value),
-                }
-                self.len += header + suffix.len() + item.value.len();
+        let suffix_len = item.key.len() - item.shared;
+        if self.len > 0 && self.len + LONG_HEADER + suffix_len + item.value.len() <= self.block_size
+        {
+            let start = self.len + write_header(&item, &mut self.block[self.len..]);
+            copy_padded::<KEY_PADDING>(
+                &item.padded_key[item.shared..],
+                suffix_len,
+                &mut self.block[start..],
+            );
+            self.len = start + suffix_len + item.value.len();
+            match *item.value {
+                [] => {}
+                [byte] => self.block[self.len - 1] = byte,
+                _ => self.block[start + suffix_len..self.len].copy_from_slice(item.value),
             }
-            _ => self.start_block(item)?,
+        } else {
+            self.start_block(item)?;
         }
         self.contents.add(&item);
         Ok(())
@@ -103,13 +110,13 @@ impl RunWriter<'_> {
         );
 
         self.len = write_header(&item, &mut self.block);
-        let runs_on = self.len + item.key.len() + item.value.len() > self.block.len();
+        let runs_on = self.len + item.key.len() + item.value.len() > self.block_size;
         for mut bytes in [item.key, item.value] {
             while !bytes.is_empty() {
-                if self.len == self.block.len() {
+                if self.len == self.block_size {
                     self.end_block()?;
                 }
-                let (fitting, rest) = bytes.split_at(bytes.len().min(self.block.len() - self.len));
+                let (fitting, rest) = bytes.split_at(bytes.len().min(self.block_size - self.len));
                 self.block[self.len..][..fitting.len()].copy_from_slice(fitting);
                 self.len += fitting.len();
                 bytes = rest;

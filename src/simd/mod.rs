@@ -12,6 +12,17 @@ mod sort_avx512;
 pub use block::Block;
 pub(crate) use find::Positions;
 
+/// For each count, the bits of that many first bytes of a little-endian word.
+pub(crate) const FIRST_BYTES: [u128; 16] = {
+    let mut masks = [0; 16];
+    let mut count = 0;
+    while count < 16 {
+        masks[count] = (1 << (8 * count)) - 1;
+        count += 1;
+    }
+    masks
+};
+
 /// Sorts `words` in ascending order.
 pub(crate) fn sort(words: &mut [u64]) {
     #[cfg(target_arch = "x86_64")]

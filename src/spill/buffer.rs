@@ -15,12 +15,10 @@ use byteorder::{ByteOrder, NativeEndian};
 use crate::error::Result;
 use crate::key::Encoder;
 use crate::memory::Buffer;
-use crate::run::Item;
+use crate::run::{Item, KEY_PADDING};
 
 const HEADER: usize = 8;
 const ENTRY: usize = size_of::<u64>();
-/// Readable bytes after the last record, so that any key can be loaded a word at a time.
-const PADDING: usize = 64;
 
 /// The records of a buffer, and the padding after them.
 #[derive(Clone, Copy)]
@@ -43,7 +41,7 @@ impl<'a> Records<'a> {
         &self.0[self.spans(offset).0]
     }
 
-    /// The key at `offset`, and at least [`PADDING`] more bytes.
+    /// The key at `offset`, and at least [`KEY_PADDING`] more bytes.
     #[inline(always)]
     pub(super) fn padded_key(self, offset: usize) -> &'a [u8] {
         &self.0[offset + HEADER..]
@@ -53,6 +51,7 @@ impl<'a> Records<'a> {
     pub(super) fn item(self, offset: usize, shared: usize) -> Item<'a> {
         let (key, value) = self.spans(offset);
         Item {
+            padded_key: &self.0[key.start..],
             key: &self.0[key],
             value: &self.0[value],
             shared,
@@ -81,7 +80,7 @@ impl SpillBuffer {
     /// A buffer whose [`footprint`](Self::footprint) the caller will keep below `capacity`, but
     /// for the last record.
     pub(crate) fn new(capacity: usize, max_record: usize) -> Result<Self> {
-        let len = capacity + HEADER + max_record + 2 * ENTRY + PADDING;
+        let len = capacity + HEADER + max_record + 2 * ENTRY + KEY_PADDING;
         Ok(Self {
             bytes: Buffer::new(len, capacity)?,
             used: 0,
@@ -206,7 +205,7 @@ impl SpillBuffer {
     /// Where the entries lie.
     #[inline(always)]
     pub(super) fn entry_span(&self) -> Range<usize> {
-        let start = self.used.next_multiple_of(ENTRY) + PADDING;
+        let start = self.used.next_multiple_of(ENTRY) + KEY_PADDING;
         start..start + self.count * ENTRY
     }
 

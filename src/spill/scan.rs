@@ -230,15 +230,6 @@ impl BufferReader {
         self.scan.offset = before.map(|entry| (entry & self.scan.offset_mask) as usize);
         self.scan.next = index as usize;
     }
-
-    /// The key, and at least 16 more bytes.
-    #[inline(always)]
-    pub(crate) fn padded_key(&self) -> &[u8] {
-        self.sorted
-            .buffer
-            .records()
-            .padded_key(self.scan.offset.unwrap_or(0))
-    }
 }
 
 impl Sorted for BufferReader {

@@ -18,7 +18,7 @@ use super::buffer::{Records, SpillBuffer, Tail};
 use crate::error::Result;
 use crate::key::{Data, Decoder, Encoder};
 use crate::memory::{Buffer, KIB, MappedVec};
-use crate::simd::prefetch;
+use crate::simd::{FIRST_BYTES, prefetch};
 
 /// Keys up to this long lie in their entry.
 const INLINE: usize = 15;
@@ -30,18 +30,6 @@ const IN_ARENA: u64 = 0xff << 56;
 const IN_FLIGHT: usize = 128;
 /// Leaves a slot at least four bits of hash.
 const MOST_ENTRIES: usize = 1 << 26;
-
-/// For each length, the bits of 16 bytes that belong to the key.
-static KEY_BITS: [[u64; 2]; INLINE + 1] = {
-    let mut masks = [[0; 2]; INLINE + 1];
-    let mut len = 0;
-    while len <= INLINE {
-        let mask = (1u128 << (8 * len)) - 1;
-        masks[len] = [mask as u64, (mask >> 64) as u64];
-        len += 1;
-    }
-    masks
-};
 
 /// Takes a key and a function that encodes its value.
 type Drain<'a> = dyn FnMut(&[u8], &dyn Fn(&mut Encoder<'_>)) -> Result<()> + 'a;
@@ -317,14 +305,15 @@ impl<V: Data + Copy, C: Fn(&mut V, V) + Send + Sync> CombineTable<V, C> {
 #[inline(always)]
 fn key_at(records: &[u8], span: Range<usize>, seeds: [u64; 2]) -> Key {
     let len = span.end - span.start;
-    let Some([low_bits, high_bits]) = KEY_BITS.get(len) else {
+    let Some(bits) = FIRST_BYTES.get(len) else {
         let len = len.min(LONGEST_KEY + 1);
         let hash = long_hash(&records[span.start..][..len], seeds[0]);
         return [hash, IN_ARENA | (len as u64) << 32 | u64::from(u32::MAX)];
     };
-    let words: [u64; 2] = bytemuck::pod_read_unaligned(&records[span.start..span.start + 16]);
-    let [low, high] = words.map(u64::from_le);
-    [low & low_bits, high & high_bits | (len as u64 + 1) << 56]
+    let bytes = u128::from_le(bytemuck::pod_read_unaligned(
+        &records[span.start..span.start + 16],
+    )) & bits;
+    [bytes as u64, (bytes >> 64) as u64 | (len as u64 + 1) << 56]
 }
 
 #[inline(never)]
