@@ -221,6 +221,10 @@ impl<'j> MapStage<'_, 'j> {
         worker: &mut Worker<'_>,
     ) -> Result<Option<Buffer>> {
         if !taken.chunk.bytes().is_empty() {
+            self.job
+                .context
+                .spill_files
+                .add_input(taken.chunk.bytes().len() as u64);
             mapper.map_chunk(&taken.chunk, &mut worker.context)?;
             worker.records += taken.chunk.record_count();
             worker.bytes += taken.chunk.bytes().len() as u64;

@@ -1,8 +1,11 @@
 //! Writes and reads the checksummed blocks of a run.
 
+use std::time::Instant;
+
 use byteorder::{ByteOrder, LE};
 
 use super::codec::{Compressor, Decompressor, Kind};
+use super::thrift::Thrift;
 use super::{BLOCK_SIZE, MAGIC, Run, SpillCodec};
 use crate::error::Result;
 use crate::memory::KIB;
@@ -25,6 +28,8 @@ fn checksum(salt: u32, offset: u64, header: &[u8], stored: &[u8]) -> u32 {
 pub(super) struct BlockWriter<'a> {
     extent: ExtentWriter<'a>,
     compressor: Compressor,
+    /// Only LZ4 is chosen for speed; whoever asks for zstd wants the space.
+    thrift: Option<Thrift>,
     out: Vec<u8>,
     len: usize,
 }
@@ -34,6 +39,7 @@ impl<'a> BlockWriter<'a> {
         Self {
             extent,
             compressor: Compressor::new(codec),
+            thrift: (codec == SpillCodec::Lz4).then(Thrift::default),
             out: Vec::new(),
             len: 0,
         }
@@ -50,7 +56,21 @@ impl<'a> BlockWriter<'a> {
         let room = self.len + HEADER + Compressor::bound(raw.len());
         self.out.resize(room.max(self.out.len()), 0);
         let (header, stored) = self.out[self.len..].split_at_mut(HEADER);
-        let compressed = (kind == Kind::Stored).then(|| self.compressor.compress(raw, stored));
+        let is_wanted =
+            |thrift: &mut Thrift| thrift.wants_compression() || self.extent.is_short_of_space();
+        let compressed =
+            (kind == Kind::Stored && self.thrift.as_mut().is_none_or(is_wanted)).then(|| {
+                let started = Instant::now();
+                let compressed = self.compressor.compress(raw, stored);
+                if let Some(thrift) = &mut self.thrift {
+                    thrift.compressed(
+                        raw.len(),
+                        compressed.map_or(raw.len(), |(_, len)| len),
+                        started.elapsed(),
+                    );
+                }
+                compressed
+            });
         let (kind, stored_len) = compressed.flatten().unwrap_or_else(|| {
             stored[..raw.len()].copy_from_slice(raw);
             (kind, raw.len())
@@ -62,8 +82,11 @@ impl<'a> BlockWriter<'a> {
         LE::write_u32(header, crc);
         self.len += HEADER + stored_len;
         if self.len >= WRITE_SIZE {
-            let len = std::mem::take(&mut self.len);
+            let (len, started) = (std::mem::take(&mut self.len), Instant::now());
             self.extent.append(&mut self.out[..len])?;
+            if let Some(thrift) = &mut self.thrift {
+                thrift.wrote(len, started.elapsed());
+            }
         }
         Ok(())
     }

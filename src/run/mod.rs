@@ -18,6 +18,7 @@ mod block;
 mod codec;
 mod index;
 mod reader;
+mod thrift;
 mod writer;
 
 pub(crate) use block::BlockReader;

@@ -20,6 +20,7 @@ pub(crate) struct SpillFiles {
     storage: Storage,
     folders: Vec<PathBuf>,
     pool: Mutex<Pool>,
+    input: AtomicU64,
     written: AtomicU64,
     held: AtomicU64,
     peak: AtomicU64,
@@ -38,6 +39,7 @@ impl SpillFiles {
             storage,
             folders,
             pool: Mutex::default(),
+            input: 0.into(),
             written: 0.into(),
             held: 0.into(),
             peak: 0.into(),
@@ -79,6 +81,11 @@ impl SpillFiles {
         self.held.fetch_sub(extent.len, Relaxed);
     }
 
+    /// Notes that the job has taken in more bytes. Runs are to take less space than those.
+    pub(crate) fn add_input(&self, bytes: u64) {
+        self.input.fetch_add(bytes, Relaxed);
+    }
+
     /// The bytes written so far.
     pub(crate) fn written(&self) -> u64 {
         self.written.load(Relaxed)
@@ -114,6 +121,11 @@ impl ExtentWriter<'_> {
 
     pub(crate) fn salt(&self) -> u32 {
         self.extent.salt
+    }
+
+    /// Whether the runs are getting near the size of the input, so that any saving is welcome.
+    pub(crate) fn is_short_of_space(&self) -> bool {
+        self.files.held.load(Relaxed) >= self.files.input.load(Relaxed) / 16 * 15
     }
 
     pub(crate) fn append(&mut self, bytes: &mut [u8]) -> Result<()> {
