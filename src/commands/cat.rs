@@ -67,8 +67,10 @@ impl Cat {
                     if writes == Writes::Records {
                         return out.write(row.record().raw());
                     }
-                    printer.start();
-                    (0..field_count).for_each(|index| printer.push(row.get(index)));
+                    printer.start(0);
+                    for index in 0..field_count {
+                        printer.push_to(row.get(index), out)?;
+                    }
                     out.write(printer.finish())
                 })?;
                 wanted -= tally.used;

@@ -4,7 +4,10 @@ use std::io::Write;
 
 use kway::cli::JobArgs;
 use kway::fields::{Field, Value, Zone};
-use kway::printable;
+use kway::{Output, Result, printable};
+
+/// Longer text is escaped this much at a time.
+const PIECE: usize = 16 << 10;
 
 /// How rows are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,10 +59,11 @@ impl Printer {
         }
     }
 
+    /// Starts a row, or the end of one.
     #[inline]
-    pub fn start(&mut self) {
+    pub fn start(&mut self, column: usize) {
         self.line.clear();
-        self.column = 0;
+        self.column = column;
     }
 
     #[inline(always)]
@@ -78,7 +82,53 @@ impl Printer {
         }
     }
 
-    /// The row, without a terminator.
+    /// Like [`push`](Self::push), but a long text goes straight to `out` after what the row has so
+    /// far, so that it is never held twice.
+    #[inline(always)]
+    pub fn push_to(&mut self, value: Value<'_>, out: &mut Output) -> Result<()> {
+        match value {
+            Value::Text(text) if text.len() > PIECE => return self.stream(text, out),
+            _ => self.push(value),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn stream(&mut self, mut text: &[u8], out: &mut Output) -> Result<()> {
+        let quote: &[u8] = if self.style == Style::Json {
+            b"\""
+        } else {
+            b""
+        };
+        self.line.extend([&self.leads[self.column], quote].concat());
+        self.column += 1;
+        while !text.is_empty() {
+            let starts_character =
+                |at: &usize| text.get(*at).is_none_or(|byte| byte & 0xc0 != 0x80);
+            let len = (PIECE..PIECE + 4)
+                .find(starts_character)
+                .unwrap_or(PIECE + 4);
+            let piece;
+            (piece, text) = text.split_at(len.min(text.len()));
+            match self.style {
+                Style::Tabs => push_on_one_line(piece, &mut self.line),
+                Style::Terminal => self.line.extend(printable(piece).bytes()),
+                Style::Json => push_json_text(piece, &mut self.line),
+            }
+            out.main().write_raw(&self.line)?;
+            self.line.clear();
+        }
+        self.line.extend_from_slice(quote);
+        Ok(())
+    }
+
+    /// The row so far, to be ended by what another [`start`](Self::start) led to.
+    pub fn ended_with(&mut self, end: &[u8]) -> &[u8] {
+        self.line.extend_from_slice(end);
+        &self.line
+    }
+
+    /// The row, or what is left to write of it, without a terminator.
     #[inline]
     pub fn finish(&mut self) -> &[u8] {
         if self.style == Style::Json {
@@ -139,10 +189,15 @@ fn push_on_one_line(text: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-/// Bytes that are not UTF-8 become U+FFFD.
 fn push_json_string(text: &[u8], out: &mut Vec<u8>) {
-    let is_odd = |byte: u8| !(b' '..0x7f).contains(&byte) | (byte == b'"') | (byte == b'\\');
     out.push(b'"');
+    push_json_text(text, out);
+    out.push(b'"');
+}
+
+/// Bytes that are not UTF-8 become U+FFFD.
+fn push_json_text(text: &[u8], out: &mut Vec<u8>) {
+    let is_odd = |byte: u8| !(b' '..0x7f).contains(&byte) | (byte == b'"') | (byte == b'\\');
     if text.iter().fold(false, |any, &byte| any | is_odd(byte)) {
         for character in String::from_utf8_lossy(text).chars() {
             match character {
@@ -157,5 +212,4 @@ fn push_json_string(text: &[u8], out: &mut Vec<u8>) {
     } else {
         out.extend_from_slice(text);
     }
-    out.push(b'"');
 }

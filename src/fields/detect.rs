@@ -26,6 +26,13 @@ impl<'a> Head<'a> {
             .filter(|line| !line.trim_ascii().is_empty())
     }
 
+    /// Whether lines end as old Macs ended them, so that all would be read as one.
+    pub fn has_bare_crs(self) -> bool {
+        self.terminator == b'\n'
+            && !self.bytes.contains(&b'\n')
+            && self.bytes.trim_ascii().contains(&b'\r')
+    }
+
     /// The format that most of the first lines have, of those that need no header.
     pub fn format(self, clock: &Clock) -> Option<RecordFormat> {
         let sample = self.lines().take(SAMPLED_LINES);

@@ -50,6 +50,10 @@ impl Selection {
                 let (name, line) = (excerpt(names[0].as_bytes()), excerpt(first_line));
                 let message =
                     format!("cannot tell the format, to find '{name}'; the file starts '{line}'");
+                if matches!(first_line.trim_ascii(), b"[" | b"{" | [b'[', b'{', ..]) {
+                    let hint = "JSON must be one object a line, as jq -c '.[]' writes an array";
+                    return Err(Error::usage(message).with_hint(hint));
+                }
                 Err(Error::usage(message).with_hint(format!(
                     "give the field's number, name it in a --regex, drop a title with --skip N, \
                      or choose a --format: {}",
@@ -95,6 +99,12 @@ impl Selection {
     ) -> Result<(Layout, Plan)> {
         let (options, terminator) = (&self.options, self.options.terminator);
         let head = Head { bytes, terminator };
+        if (options.format.is_some() || !self.format_names().is_empty()) && head.has_bare_crs() {
+            return Err(
+                Error::new(ErrorKind::BadRecord, "its lines end with a CR alone")
+                    .with_hint("pipe it through: tr '\\r' '\\n'"),
+            );
+        }
         let mut shape = self.shape(None, name, modified);
         let (format, table) = self.recognise(head, &shape.clock)?;
         let has_records = head.lines().next().is_some();

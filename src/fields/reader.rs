@@ -107,6 +107,9 @@ impl Reader {
                 self.selection
                     .report()
                     .merge(std::mem::take(&mut self.findings));
+                // What a huge record needed is not kept on every thread.
+                self.batch.copies.clear();
+                self.batch.copies.shrink_to(1 << 16);
                 return Ok(self.tally);
             }
             self.read_batch(plan, &lines);

@@ -49,8 +49,23 @@ impl Table {
             let dialect = Dialect {
                 separator,
                 has_quotes,
+                is_spaced: false,
             };
-            Self::in_dialect(head, start.unwrap_or(0), dialect, separators)
+            let read = |dialect| Self::in_dialect(head, start.unwrap_or(0), dialect, separators);
+            // People type `name, score`, and then their rows in the same way.
+            read(dialect).and_then(|table| match &table.names[..] {
+                [_, rest @ ..]
+                    if has_quotes
+                        && !rest.is_empty()
+                        && rest.iter().all(|name| name.starts_with(b" ")) =>
+                {
+                    read(Dialect {
+                        is_spaced: true,
+                        ..dialect
+                    })
+                }
+                _ => Some(table),
+            })
         };
         let tables = separators
             .iter()
@@ -119,11 +134,7 @@ impl Table {
 }
 
 fn folded(name: &[u8]) -> Vec<u8> {
-    // A space after the separator keeps a cell's quotes from being read as such.
-    let name = match name.trim_ascii() {
-        [b'"', name @ .., b'"'] | name => name,
-    };
-    let mut name = name.to_vec();
+    let mut name = name.trim_ascii().to_vec();
     lowercase_from(0, &mut name);
     name
 }

@@ -166,6 +166,7 @@ fn csv_rows_end_where_a_byte_by_byte_reader_ends_them() {
     let dialect = Dialect {
         separator: b',',
         has_quotes: true,
+        is_spaced: false,
     };
     let mut rng = fastrand::Rng::with_seed(2);
     for _ in 0..5000 {
@@ -266,4 +267,19 @@ fn a_log_under_a_banner_is_told_from_a_table_of_times() {
     let table = "when,what\n2026-03-01 10:00:00,INFO\n";
     assert_eq!(read("", "what", table), "INFO;");
     assert!(read("", "level", table).contains("when, what"));
+}
+
+#[test]
+fn typed_spaces_colours_and_old_line_ends_are_not_misread() {
+    assert_eq!(
+        read("", "b,c", "a, \"b\", c\n1, \"x,\ny\", z\n"),
+        "x,\ny|z;"
+    );
+    assert_eq!(read("", "b", "a,b\n1, x\n"), " x;");
+    let coloured = "\x1b[2m2026-03-01T10:00:00Z\x1b[0m \x1b[32m INFO\x1b[0m a\n";
+    assert_eq!(
+        read("", "time:day,level,message", &coloured.repeat(2)),
+        "2026-03-01|INFO|a;".repeat(2)
+    );
+    assert!(read("", "a", "a,b\r1,2\r").contains("CR"));
 }

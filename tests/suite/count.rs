@@ -192,3 +192,18 @@ fn a_terminal_gets_a_table_that_no_key_can_drive() {
         ]
     );
 }
+
+#[test]
+fn a_key_of_megabytes_is_printed_whole() {
+    let scratch = Scratch::new();
+    let key = "日\\t".repeat(700_000);
+    scratch.write("in", format!("{{\"k\":\"{key}\"}}\n{{\"k\":\"a\"}}\n"));
+    for ranking in ["", "--top 2"] {
+        let rows = scratch.run(&format!("kway count --by k {ranking} -S 32M in"));
+        assert!(rows == format!("a\t1\n{key}\t1\n"));
+        let rows = scratch.run(&format!(
+            "kway count --by k {ranking} --json -S 32M in | tail -n 1"
+        ));
+        assert!(rows == format!("{{\"k\":\"{key}\",\"count\":1}}\n"));
+    }
+}

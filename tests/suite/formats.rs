@@ -185,3 +185,8 @@ fn buckets_and_bounds_follow_the_zone_across_a_change_of_clocks() {
         "c\n"
     );
 }
+
+#[test]
+fn lines_that_end_with_a_cr_alone_are_refused() {
+    Scratch::new().refuses(r"printf 'a,b\r1,2\r' | kway count --by a", &["CR alone"]);
+}

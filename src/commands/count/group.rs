@@ -20,7 +20,8 @@ impl KeyReader {
     #[inline(always)]
     pub fn read(&mut self, fields: &[Field], key: &[u8], mut each: impl FnMut(Value<'_>)) -> usize {
         if self.scratch.len() < key.len() {
-            self.scratch.resize(key.len(), 0);
+            // Fresh zeros take no memory until a key with escapes needs them.
+            self.scratch = vec![0; 2 * key.len()];
         }
         let mut from = Decoder::new(key, &mut self.scratch);
         for field in fields {

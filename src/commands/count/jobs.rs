@@ -10,7 +10,7 @@ use kway::{Job, Mapped, hash_partition};
 use super::aggregates::Function;
 use super::entry::{Key, Shape, Spread, State, Total};
 use super::group::KeyReader;
-use super::results::{Name, Results};
+use super::results::Results;
 use crate::commands::field_args::account;
 
 thread_local! {
@@ -41,7 +41,7 @@ pub fn words<'j>(
         .combine(u64::merge)
         .each(move |word, count, out| match is_plain {
             true => out.write((word, count)),
-            false => results.write_count(Name::Word(word), count, out),
+            false => results.write_count(word, count, out),
         })
 }
 
@@ -50,7 +50,7 @@ pub fn groups<'j>(selection: &'j Arc<Selection>, results: &'j Results) -> Job<'j
     let needs = |functions: [_; 2]| columns.iter().any(|it| functions.contains(&it.function));
     if columns.is_empty() {
         entries::<u64>(selection, results)
-            .each(|key, count, out| results.write_count(Name::Key(key), count, out))
+            .each(|key, count, out| results.write_count(key, count, out))
     } else if needs([Function::Min, Function::Max]) {
         aggregated::<Spread>(selection, results)
     } else if needs([Function::Sum, Function::Mean]) {

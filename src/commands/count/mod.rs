@@ -102,6 +102,7 @@ impl Count {
             let waits = ranked_by.is_some() || table.is_some();
             let results = &Results {
                 keys: self.by.clone(),
+                is_words: self.words,
                 streams,
                 printer: Printer::new(style, &columns, &selection.options().zone),
                 ranked_by,
@@ -116,7 +117,7 @@ impl Count {
                 ),
                 false => jobs::groups(selection, results),
             };
-            let job = job.then(|out| results.finish(keys.is_empty(), table, out));
+            let job = job.then(|out| results.finish(table, out));
             reading.run_on(job, &engine.reserve(usize::from(waits) * Ranking::MEMORY))
         })
     }

@@ -1,5 +1,4 @@
-//! Collects rows from all the reducers, and gives back the first few, or all, in the order of keys
-//! of their own.
+//! Collects rows from all the reducers, and gives back the first few, or all, by rank and then key.
 //!
 //! A short ranking stays in memory, and most rows are turned away without a lock. A long one waits
 //! in an unlinked file, and is sorted once the job has given its memory back.
@@ -13,23 +12,79 @@ use byteorder::{LittleEndian, ReadBytesExt, WriteBytesExt};
 use kway::{Engine, Error, Result, Sorter};
 
 /// The rows in memory may take this much, with [`ROW_OVERHEAD`] for each.
-const HELD: usize = 2 << 20;
-const ROW_OVERHEAD: usize = 128;
+const HELD: usize = 1 << 20;
+const ROW_OVERHEAD: usize = 192;
 /// What the job's output still holds while the sorter runs, at most.
 const OUTPUT_MEMORY: usize = 4 << 20;
+const SPOOL_BUFFER: usize = 64 << 10;
+
+/// A group's row. Rows order as their fields do, and no two have the same key.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ranked<T> {
+    /// Prefix-free.
+    pub rank: T,
+    pub key: T,
+    /// The printed columns after the key's.
+    pub totals: T,
+    pub part: usize,
+}
+
+impl<T> Ranked<T> {
+    fn map<'a, U>(&'a self, change: impl Fn(&'a T) -> U) -> Ranked<U> {
+        let [rank, key, totals] = [&self.rank, &self.key, &self.totals].map(change);
+        Ranked {
+            rank,
+            key,
+            totals,
+            part: self.part,
+        }
+    }
+}
+
+impl Ranked<&[u8]> {
+    fn size(self) -> usize {
+        self.rank.len() + self.key.len() + self.totals.len() + ROW_OVERHEAD
+    }
+
+    fn write(self, spool: &mut impl Write) -> io::Result<()> {
+        spool.write_u32::<LittleEndian>(self.part as u32)?;
+        [self.rank, self.key, self.totals]
+            .into_iter()
+            .try_for_each(|bytes| {
+                spool
+                    .write_u32::<LittleEndian>(bytes.len().try_into().map_err(io::Error::other)?)?;
+                spool.write_all(bytes)
+            })
+    }
+}
+
+impl Ranked<Vec<u8>> {
+    fn borrowed(&self) -> Ranked<&[u8]> {
+        self.map(Vec::as_slice)
+    }
+
+    fn read(&mut self, spool: &mut impl Read) -> io::Result<()> {
+        self.part = spool.read_u32::<LittleEndian>()? as usize;
+        [&mut self.rank, &mut self.key, &mut self.totals]
+            .into_iter()
+            .try_for_each(|bytes| {
+                bytes.resize(spool.read_u32::<LittleEndian>()? as usize, 0);
+                spool.read_exact(bytes)
+            })
+    }
+}
 
 pub struct Ranking {
     limit: usize,
     engine: Engine,
-    /// The first bytes of a key that `limit` others are known to precede.
+    /// The [`head`] of a row that `limit` others are known to precede.
     cutoff: AtomicU64,
     kept: Mutex<Kept>,
 }
 
 #[derive(Default)]
 struct Kept {
-    /// Keys, and lines with their part's number in front.
-    rows: Vec<[Vec<u8>; 2]>,
+    rows: Vec<Ranked<Vec<u8>>>,
     bytes: usize,
     /// Whether the rows start with the best so far, in order.
     is_cut: bool,
@@ -50,46 +105,39 @@ impl Ranking {
         }
     }
 
-    /// Whether a row with this key is worth printing.
+    /// Whether such a row is worth printing.
     #[inline]
-    pub fn may_take(&self, key: &[u8]) -> bool {
-        head(key) <= self.cutoff.load(Relaxed)
+    pub fn may_take(&self, rank: &[u8], key: &[u8]) -> bool {
+        head(rank, key) <= self.cutoff.load(Relaxed)
     }
 
-    /// Takes a row's line, and the part that it belongs in.
-    pub fn add(&self, key: &[u8], line: &[u8], part: usize) -> Result<()> {
+    pub fn add(&self, row: Ranked<&[u8]>) -> Result<()> {
         let kept = &mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        // Many keys may agree in their first bytes. After a cut, the last of the best is known.
-        if kept.is_cut
-            && kept
-                .rows
-                .get(self.limit.wrapping_sub(1))
-                .is_none_or(|last| *key > *last[0])
-        {
+        let last_of_best = kept.rows.get(self.limit.wrapping_sub(1));
+        if kept.is_cut && last_of_best.is_none_or(|last| row > last.borrowed()) {
             return Ok(());
         }
-        let row = [key.to_vec(), [&part.to_le_bytes(), line].concat()];
-        kept.bytes += size(&row);
-        kept.rows.push(row);
+        if kept.bytes + row.size() > HELD {
+            return self.spool(kept, row).map_err(|cause| self.failure(cause));
+        }
+        kept.bytes += row.size();
+        kept.rows.push(row.map(|bytes| bytes.to_vec()));
         if kept.rows.len() / 2 > self.limit {
             kept.rows.sort_unstable();
             kept.rows.truncate(self.limit);
-            (kept.bytes, kept.is_cut) = (kept.rows.iter().map(size).sum(), true);
-            self.cutoff
-                .fetch_min(kept.rows.last().map_or(0, |last| head(&last[0])), Relaxed);
-        }
-        if kept.bytes > HELD {
-            self.spool(kept).map_err(|cause| self.failure(cause))?;
+            kept.bytes = kept.rows.iter().map(|row| row.borrowed().size()).sum();
+            kept.is_cut = true;
+            let cutoff = kept
+                .rows
+                .last()
+                .map_or(0, |last| head(&last.rank, &last.key));
+            self.cutoff.store(cutoff, Relaxed);
         }
         Ok(())
     }
 
-    /// Gives `write` the lines in order, each with its part.
-    pub fn finish(&self, mut write: impl FnMut(&[u8], usize) -> Result<()>) -> Result<()> {
-        let mut write = |stored: &[u8]| {
-            let (part, line) = stored.split_first_chunk().expect("a part's number");
-            write(line, usize::from_le_bytes(*part))
-        };
+    /// Gives `write` the rows in order.
+    pub fn finish(&self, mut write: impl FnMut(Ranked<&[u8]>) -> Result<()>) -> Result<()> {
         let mut kept =
             std::mem::take(&mut *self.kept.lock().unwrap_or_else(PoisonError::into_inner));
         let Some(spool) = kept.spool else {
@@ -98,44 +146,46 @@ impl Ranking {
                 .rows
                 .iter()
                 .take(self.limit)
-                .try_for_each(|row| write(&row[1]));
+                .try_for_each(|row| write(row.borrowed()));
         };
-        let engine = self.engine.clone().reserve(HELD + OUTPUT_MEMORY);
-        let mut sorter = Sorter::<Vec<u8>, Vec<u8>>::new(&engine)?;
-        kept.rows
-            .into_iter()
-            .try_for_each(|[key, line]| sorter.push(key, line))?;
+        let mut sorter = Sorter::<(Vec<u8>, Vec<u8>), (usize, Vec<u8>)>::new(
+            &self.engine.clone().reserve(OUTPUT_MEMORY),
+        )?;
+        let mut push =
+            |row: &Ranked<Vec<u8>>| sorter.push((&row.rank, &row.key), (row.part, &row.totals));
+        kept.rows.into_iter().try_for_each(|row| push(&row))?;
         let mut spool = rewound(spool).map_err(|cause| self.failure(cause))?;
-        let mut row = [Vec::new(), Vec::new()];
+        let mut row = Ranked::default();
         for _ in 0..kept.spooled {
-            read_row(&mut spool, &mut row).map_err(|cause| self.failure(cause))?;
-            sorter.push(&row[0], &row[1])?;
+            row.read(&mut spool).map_err(|cause| self.failure(cause))?;
+            push(&row)?;
         }
-        drop(spool);
+        drop((spool, row));
         let mut sorted = sorter.finish()?;
         for _ in 0..self.limit {
-            let Some((_, line)) = sorted.next_ref()? else {
+            let Some(((rank, key), (part, totals))) = sorted.next_ref()? else {
                 break;
             };
-            write(line)?;
+            write(Ranked {
+                rank,
+                key,
+                totals,
+                part,
+            })?;
         }
         Ok(())
     }
 
-    fn spool(&self, kept: &mut Kept) -> io::Result<()> {
+    fn spool(&self, kept: &mut Kept, row: Ranked<&[u8]>) -> io::Result<()> {
         let spool = match &mut kept.spool {
             Some(spool) => spool,
-            none => none.insert(BufWriter::with_capacity(
-                1 << 16,
-                tempfile::tempfile_in(self.engine.spill_folder())?,
-            )),
+            none => {
+                let file = tempfile::tempfile_in(self.engine.spill_folder())?;
+                none.insert(BufWriter::with_capacity(SPOOL_BUFFER, file))
+            }
         };
-        (kept.spooled, kept.bytes, kept.is_cut) = (kept.spooled + kept.rows.len() as u64, 0, false);
-        for part in kept.rows.drain(..).flatten() {
-            spool.write_u64::<LittleEndian>(part.len() as u64)?;
-            spool.write_all(&part)?;
-        }
-        Ok(())
+        kept.spooled += 1;
+        row.write(spool)
     }
 
     fn failure(&self, cause: io::Error) -> Error {
@@ -144,26 +194,17 @@ impl Ranking {
     }
 }
 
-fn size([key, line]: &[Vec<u8>; 2]) -> usize {
-    key.len() + line.len() + ROW_OVERHEAD
-}
-
-/// A number that never falls as keys rise.
+/// A number that never falls as rows rise.
 #[inline]
-fn head(key: &[u8]) -> u64 {
-    let padded = || std::array::from_fn(|at| key.get(at).copied().unwrap_or(0));
-    u64::from_be_bytes(key.first_chunk().copied().unwrap_or_else(padded))
+fn head(rank: &[u8], key: &[u8]) -> u64 {
+    let mut bytes = rank.iter().chain(key).copied();
+    (0..8).fold(0, |head, _| {
+        head << 8 | u64::from(bytes.next().unwrap_or(0))
+    })
 }
 
 fn rewound(spool: BufWriter<File>) -> io::Result<BufReader<File>> {
     let mut file = spool.into_inner()?;
     file.rewind()?;
-    Ok(BufReader::with_capacity(1 << 16, file))
-}
-
-fn read_row(spool: &mut impl Read, row: &mut [Vec<u8>; 2]) -> io::Result<()> {
-    row.iter_mut().try_for_each(|part| {
-        part.resize(spool.read_u64::<LittleEndian>()? as usize, 0);
-        spool.read_exact(part)
-    })
+    Ok(BufReader::with_capacity(SPOOL_BUFFER, file))
 }

@@ -10,13 +10,15 @@ use kway::{Output, Result, Rows};
 use super::aggregates::Streams;
 use super::entry::State;
 use super::group::{Group, KeyReader, count_value};
-use super::ranking::Ranking;
+use super::ranking::{Ranked, Ranking};
 use super::table::Table;
 use crate::commands::printer::Printer;
 
 /// What the reducers of a count share.
 pub struct Results {
+    /// A key is these fields' encoded values, or a word as it is.
     pub keys: Vec<Field>,
+    pub is_words: bool,
     pub streams: Streams,
     pub printer: Printer,
     /// The column that ranks the rows, counted from the count's.
@@ -38,21 +40,16 @@ thread_local! {
     static SCRATCH: RefCell<Option<Scratch>> = const { RefCell::new(None) };
 }
 
-/// How a group is named.
-#[derive(Clone, Copy)]
-pub enum Name<'a> {
-    Word(&'a [u8]),
-    /// Encoded values of the key fields.
-    Key(&'a [u8]),
-}
+/// No terminal shows more of a key.
+const SHOWN: usize = 4096;
 
 impl Results {
     /// Writes the row of a group that has no aggregates.
     #[inline]
-    pub fn write_count(&self, name: Name<'_>, count: u64, out: &mut Output) -> Result<()> {
+    pub fn write_count(&self, key: &[u8], count: u64, out: &mut Output) -> Result<()> {
         self.with_scratch(|scratch| {
             scratch.group.rows = count;
-            self.write(name, scratch, out)
+            self.write(key, scratch, out)
         })
     }
 
@@ -65,29 +62,42 @@ impl Results {
     ) -> Result<()> {
         self.with_scratch(|scratch| {
             scratch.group.fold(entries);
-            self.write(Name::Key(key), scratch, out)
+            self.write(key, scratch, out)
         })
     }
 
     /// Writes what had to wait for the last group. A total has its row even if nothing was counted.
-    pub fn finish(&self, is_total: bool, table: Option<Table>, out: &mut Output) -> Result<()> {
-        if is_total && !self.has_rows.load(Relaxed) {
-            self.write_count(Name::Key(&[]), 0, out)?;
+    pub fn finish(&self, mut table: Option<Table>, out: &mut Output) -> Result<()> {
+        if self.key_columns() == 0 && !self.has_rows.load(Relaxed) {
+            self.write_count(&[], 0, out)?;
         }
-        match (&self.ranking, table) {
-            (Some(ranking), Some(mut table)) => {
-                ranking.finish(|row, _| match table.push(row) {
-                    true => table.flush(|line| out.write(line)),
-                    false => Ok(()),
-                })?;
-                table.flush(|line| out.write(line))
+        let Some(ranking) = &self.ranking else {
+            return Ok(());
+        };
+        let (mut keys, mut printer) = (KeyReader::default(), self.printer.clone());
+        ranking.finish(|row| {
+            printer.start(0);
+            let Some(table) = &mut table else {
+                out.start_part(row.part)?;
+                self.print_key(row.key, &mut keys, |value| printer.push_to(value, out))?;
+                return out.write(printer.ended_with(row.totals));
+            };
+            self.print_key(row.key, &mut keys, |value| match value {
+                Value::Text(text) => {
+                    printer.push_to(Value::Text(&text[..text.len().min(SHOWN)]), out)
+                }
+                _ => printer.push_to(value, out),
+            })?;
+            match table.push(printer.ended_with(row.totals)) {
+                true => table.flush(|line| out.write(line)),
+                false => Ok(()),
             }
-            (Some(ranking), None) => ranking.finish(|row, part| {
-                out.start_part(part)?;
-                out.write(row)
-            }),
-            (None, _) => Ok(()),
-        }
+        })?;
+        table.map_or(Ok(()), |mut table| table.flush(|line| out.write(line)))
+    }
+
+    fn key_columns(&self) -> usize {
+        self.keys.len() + usize::from(self.is_words)
     }
 
     #[inline(always)]
@@ -105,7 +115,7 @@ impl Results {
         })
     }
 
-    fn write(&self, name: Name<'_>, scratch: &mut Scratch, out: &mut Output) -> Result<()> {
+    fn write(&self, key: &[u8], scratch: &mut Scratch, out: &mut Output) -> Result<()> {
         let Scratch {
             group,
             keys,
@@ -113,31 +123,53 @@ impl Results {
             rank,
         } = scratch;
         if let Some(ranking) = &self.ranking {
-            let (Name::Word(key) | Name::Key(key)) = name;
             let size = self.ranked_by.map(|column| match column {
                 0 => count_value(group.rows),
                 _ => group.aggregate(column - 1),
             });
             Encoder::fill(rank, |to| {
-                size.inspect(|size| size.encode(true, to));
-                to.raw(key);
+                size.into_iter().for_each(|size| size.encode(true, to))
             });
-            if !ranking.may_take(rank) {
+            if !ranking.may_take(rank, key) {
                 return Ok(());
             }
-        }
-        printer.start();
-        match name {
-            Name::Word(word) => printer.push(Value::Text(word)),
-            Name::Key(key) => _ = keys.read(&self.keys, key, |value| printer.push(value)),
+            printer.start(self.key_columns());
+        } else {
+            printer.start(0);
+            self.print_key(key, keys, |value| printer.push_to(value, out))?;
         }
         printer.push(count_value(group.rows));
         for index in 0..self.streams.columns.len() {
             printer.push(group.aggregate(index));
         }
+        let line = printer.finish();
         match &self.ranking {
-            Some(ranking) => ranking.add(rank, printer.finish(), out.part()),
-            None => out.write(printer.finish()),
+            Some(ranking) => ranking.add(Ranked {
+                rank,
+                key,
+                totals: line,
+                part: out.part(),
+            }),
+            None => out.write(line),
         }
+    }
+
+    #[inline(always)]
+    fn print_key(
+        &self,
+        key: &[u8],
+        keys: &mut KeyReader,
+        mut print: impl FnMut(Value<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if self.is_words {
+            return print(Value::Text(key));
+        }
+        let mut printed = Ok(());
+        keys.read(&self.keys, key, |value| {
+            if printed.is_ok() {
+                printed = print(value);
+            }
+        });
+        printed
     }
 }

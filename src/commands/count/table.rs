@@ -12,7 +12,7 @@ const GAP: usize = 2;
 const LONGEST_BAR: usize = 40;
 const SHORTEST_BAR: usize = 8;
 /// A key is not cut to less than this, however narrow the terminal.
-const NARROWEST_KEY: usize = 12;
+const NARROWEST_KEY: usize = "2026-03-01T14:05".len();
 const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
 
 /// Takes rows of printable cells between tabs.
@@ -178,9 +178,9 @@ mod tests {
                     /三国演义/第一回/宴桃园     16  ████████████████\n\
                     /a                           3  ███\n";
         assert_eq!(drawn(48), wide);
-        let narrow = "path           count\n\
-                      /三国…/宴桃园     16  ████████\n\
-                      /a                 3  █▌\n";
+        let narrow = "path              count\n\
+                      /三国演…/宴桃园      16  █████\n\
+                      /a                    3  █\n";
         assert_eq!(drawn(30), narrow);
     }
 }

@@ -95,6 +95,11 @@ impl Template {
             }
             match (index < self.fields.len()).then(|| row.get(index)) {
                 Some(Value::None) => name.extend_from_slice(NO_VALUE.as_bytes()),
+                Some(Value::Text(text)) if text.len() > NAME_MAX => {
+                    // The name will be shortened, so it need only differ when the value does.
+                    push_escaped(&text[..NAME_MAX], name);
+                    name.extend_from_slice(hash(text).as_bytes());
+                }
                 Some(Value::Text(text)) => push_escaped(text, name),
                 Some(typed) => typed.write(zone, name),
                 None => {}
@@ -120,10 +125,7 @@ impl Template {
                 name.extend_from_slice(part.as_bytes());
                 continue;
             }
-            let [high, low] =
-                [1, 2].map(|seed| rapidhash_v3_seeded(stem.as_bytes(), &RapidSecrets::seed(seed)));
-            // No escaped value holds `%-`, so this is no other value's name.
-            let ending = format!("%-{high:016x}{low:016x}{kept}");
+            let ending = hash(stem.as_bytes()) + kept;
             let fits = |&len: &usize| {
                 stem.is_char_boundary(len) && !stem.as_bytes()[len - 2..len].contains(&b'%')
             };
@@ -131,6 +133,12 @@ impl Template {
             name.extend([&stem[..len], &ending].concat().bytes());
         }
     }
+}
+
+/// No escaped value holds `%-`, so a name with this in it is no other value's.
+fn hash(text: &[u8]) -> String {
+    let [high, low] = [1, 2].map(|seed| rapidhash_v3_seeded(text, &RapidSecrets::seed(seed)));
+    format!("%-{high:016x}{low:016x}")
 }
 
 #[inline]

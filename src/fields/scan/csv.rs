@@ -14,6 +14,8 @@ use crate::simd::Block;
 pub struct Dialect {
     pub separator: u8,
     pub has_quotes: bool,
+    /// Whether a space after a separator belongs to the separator.
+    pub is_spaced: bool,
 }
 
 impl Dialect {
@@ -78,8 +80,19 @@ impl Dialect {
             } else {
                 0
             };
-            separators & !quoting.quoted(quotes, separators) | end_bit(inside)
+            let boundaries = self.boundaries(block, separators, quoting);
+            separators & !quoting.quoted(quotes, boundaries) | end_bit(inside)
         }
+    }
+
+    /// The bytes that a cell may follow.
+    #[inline(always)]
+    fn boundaries(self, block: Block, separators: u64, quoting: &mut Quoting) -> u64 {
+        if !self.is_spaced {
+            return separators;
+        }
+        let before = std::mem::replace(&mut quoting.after_separator, separators >> 63);
+        separators | (separators << 1 | before) & block.eq(b' ')
     }
 
     #[inline(always)]
@@ -91,7 +104,9 @@ impl Dialect {
     }
 
     #[inline(always)]
-    fn unquoted(self, line: Line<'_>, slot: Slot) -> Slot {
+    fn unquoted(self, line: Line<'_>, mut slot: Slot) -> Slot {
+        slot.start +=
+            usize::from(self.is_spaced && slot.start > 0 && line.byte(slot.start) == b' ');
         match line.text[slot.start..slot.end] {
             [b'"', .., b'"'] if self.has_quotes => {
                 let (start, end) = (slot.start + 1, slot.end - 1);
@@ -116,7 +131,8 @@ impl Dialect {
         let mut step = |at: usize, block: &[u8; 64], inside: u64| {
             let block = Block::load(block);
             let newlines = block.eq(b'\n') & inside;
-            let quoted = quoting.quoted(block.eq(b'"'), newlines | block.eq(self.separator));
+            let boundaries = self.boundaries(block, block.eq(self.separator), &mut quoting);
+            let quoted = quoting.quoted(block.eq(b'"'), newlines | boundaries);
             visit(at, newlines & !quoted)
         };
         let (blocks, tail) = bytes.as_chunks();
@@ -165,6 +181,8 @@ struct Quoting {
     inside: u64,
     /// One if the last byte was in the middle of a cell, where a quote opens nothing.
     mid_cell: u64,
+    /// One if the last byte was a separator.
+    after_separator: u64,
 }
 
 impl Quoting {

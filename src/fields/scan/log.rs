@@ -26,10 +26,11 @@ impl Stamps {
             let len = self.clock.stamp_len(&line[start..], self.epochs)?;
             Some(Slot::plain(start, start + len))
         };
-        match line.first()? {
+        let start = after_colours(line, 0);
+        match line.get(start)? {
             // A user's pattern may have the bracket in it.
-            b'[' => from(1).or_else(|| from(0)),
-            _ => from(0),
+            b'[' => from(after_colours(line, start + 1)).or_else(|| from(start)),
+            _ => from(start),
         }
     }
 }
@@ -46,12 +47,9 @@ pub fn scan(line: Line<'_>, stamps: &Stamps, wanted: u32, slots: &mut [Slot]) ->
         return true;
     }
     let mut message = stamp.end;
-    if let Some(level) = first_level(text, stamp.end) {
+    if let Some((level, is_first)) = first_level(text, stamp.end) {
         slots[LEVEL] = level;
-        if !text[stamp.end..level.start]
-            .iter()
-            .any(|&byte| is_word(byte))
-        {
+        if is_first {
             message = level.end;
         }
     }
@@ -62,10 +60,26 @@ pub fn scan(line: Line<'_>, stamps: &Stamps, wanted: u32, slots: &mut [Slot]) ->
     true
 }
 
+/// Steps over a terminal's colour codes, which some programs write even to a file.
+#[inline]
+fn after_colours(text: &[u8], mut at: usize) -> usize {
+    while let [0x1b, b'[', code @ ..] = &text[at..] {
+        let len = code
+            .iter()
+            .take_while(|&&byte| byte.is_ascii_digit() || byte == b';')
+            .count();
+        if code.get(len) != Some(&b'm') {
+            break;
+        }
+        at += len + 3;
+    }
+    at
+}
+
 /// Drops what closes a stamp or a level and sets it off from the message, as in `] - `.
 #[inline]
 fn without_lead(text: &[u8]) -> &[u8] {
-    let text = text.trim_ascii_start();
+    let text = text[after_colours(text, 0)..].trim_ascii_start();
     let text = text.strip_prefix(b"]").unwrap_or(text).trim_ascii_start();
     match text {
         [b':' | b'-' | b'|', b' ' | b'\t', rest @ ..] => rest.trim_ascii_start(),
@@ -73,10 +87,12 @@ fn without_lead(text: &[u8]) -> &[u8] {
     }
 }
 
-/// The first level word from `at` to the end of that line.
+/// The first level word from `at` to the end of that line, and whether no other word precedes it.
 #[inline]
-fn first_level(text: &[u8], mut at: usize) -> Option<Slot> {
+fn first_level(text: &[u8], mut at: usize) -> Option<(Slot, bool)> {
+    let mut is_first = true;
     while *text.get(at)? != b'\n' {
+        at = after_colours(text, at);
         let len = text[at..].iter().take_while(|&&byte| is_word(byte)).count();
         let (word, end) = (&text[at..at + len], at + len);
         // `app.ERROR` has a level, but `/debug/vars` and `error-page` have none.
@@ -85,8 +101,9 @@ fn first_level(text: &[u8], mut at: usize) -> Option<Slot> {
             && (word.iter().all(u8::is_ascii_uppercase)
                 || !(is_joined(at.wrapping_sub(1)) || is_joined(end)))
         {
-            return Some(Slot::plain(at, end));
+            return Some((Slot::plain(at, end), is_first));
         }
+        is_first &= len == 0;
         at += len.max(1);
     }
     None
