@@ -3,6 +3,8 @@
 //! With a separator, a field ends at each one. Without, it ends at each blank that follows a
 //! non-blank, so a field holds the blanks before it. Fields past the last are empty.
 
+use std::num::NonZero;
+
 use super::PADDING;
 use super::spec::{End, Key, Position};
 use crate::simd::Block;
@@ -73,7 +75,7 @@ impl<'a> Field<'a> {
 pub(super) struct Line<'a> {
     whole: Field<'a>,
     separator: Option<u8>,
-    /// A bit for each field end in the first block. Bits past the line's end are arbitrary.
+    /// A bit for each field end in the first block. The line's end is one.
     first_ends: u64,
 }
 
@@ -81,15 +83,22 @@ impl<'a> Line<'a> {
     #[inline(always)]
     pub fn new(padded: &'a [u8], len: usize, separator: Option<u8>) -> Self {
         let whole = Field::new(padded, len);
+        let past_end = u64::MAX.unbounded_shl(len.min(BLOCK) as u32);
         Self {
             whole,
             separator,
-            first_ends: field_ends(whole, separator, true),
+            first_ends: field_ends(whole, separator, true) & !past_end
+                | past_end & !(past_end << 1),
         }
     }
 
     #[inline(always)]
     pub fn field(&self, key: &Key) -> Field<'a> {
+        if key.is_one_field
+            && let Some(field) = self.in_first_block(key.start.field)
+        {
+            return field;
+        }
         let start = self.locate(key.start);
         let end = match key.end {
             End::OfLine => self.whole.len,
@@ -100,6 +109,19 @@ impl<'a> Line<'a> {
             padded: &self.whole.padded[start..],
             len: end.saturating_sub(start),
         }
+    }
+
+    /// The usual case: a whole field that the line has, and that ends in the first block.
+    #[inline(always)]
+    fn in_first_block(&self, field: usize) -> Option<Field<'a>> {
+        let (mut ends, mut start) = (self.first_ends, 0);
+        for _ in 0..field {
+            start = NonZero::new(ends)?.trailing_zeros() as usize
+                + usize::from(self.separator.is_some());
+            ends &= ends - 1;
+        }
+        let end = NonZero::new(ends)?.trailing_zeros() as usize;
+        Some(Field::new(&self.whole.padded[start..], end - start))
     }
 
     /// An offset may reach past its field, but not past the line.

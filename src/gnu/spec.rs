@@ -15,6 +15,8 @@ pub(super) struct Key {
     /// Present when bytes are folded or ignored.
     pub alphabet: Option<Box<Alphabet>>,
     pub reverse: bool,
+    /// It is all of one field and no more.
+    pub is_one_field: bool,
     /// It is plain ascending text from the line's first byte on.
     pub copies_line_start: bool,
 }
@@ -93,6 +95,7 @@ fn parse_key(spec: &str, flags: &str) -> Result<Key> {
         comparison: comparison(&letters)?,
         alphabet: Alphabet::for_letters(&letters).map(Box::new),
         reverse: letters.contains('r'),
+        is_one_field: last == Some((field, 0)) && offset == 0 && !start_letters.contains('b'),
         copies_line_start: (field, offset) == (0, 0) && letters.is_empty(),
     })
 }

@@ -60,7 +60,7 @@ impl Encoder<'_> {
     }
 
     /// Appends an integer as [`decimal`](Self::decimal) would, faster.
-    #[inline]
+    #[inline(always)]
     pub fn decimal_integer(&mut self, negative: bool, magnitude: u64) {
         if magnitude >= BINARY_LIMIT {
             let mut digits = itoa::Buffer::new();
@@ -110,13 +110,16 @@ impl Encoder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn whole(&mut self, whole: u64, inverted: bool) {
         let tail_len = usize::from(TAIL_LENS[64 - whole.leading_zeros() as usize]);
-        let head = u128::from(HEADS[tail_len]) << 120;
-        let bytes = head | u128::from(whole) << (120 - 8 * tail_len);
-        let bytes = if inverted { !bytes } else { bytes };
-        self.start_of(bytes.to_be_bytes(), 1 + tail_len);
+        let (head, inversion) = (HEADS[tail_len], if inverted { u64::MAX } else { 0 });
+        if tail_len == 8 {
+            self.byte(head ^ inversion as u8);
+            return self.array((whole ^ inversion).to_be_bytes());
+        }
+        let bytes = (u64::from(head) << 56 | whole << (56 - 8 * tail_len)) ^ inversion;
+        self.start_of((u128::from(bytes) << 64).to_be_bytes(), 1 + tail_len);
     }
 
     #[inline]

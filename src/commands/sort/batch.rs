@@ -4,7 +4,7 @@ use kway::fields::Tally;
 use kway::key::Encoder;
 use kway::{Chunk, Result};
 
-use super::entries::{Direction, Entries, Entry, Keyed, Keys, Ordering};
+use super::entries::{Direction, Entries, Entry, Keyed, Ordering};
 
 #[derive(Default)]
 pub struct KeyBatch {
@@ -77,13 +77,21 @@ impl KeyBatch {
 
     /// The first bytes that a record compares by. Records whose ranks differ compare as those do.
     #[inline(always)]
-    pub fn rank(&self, index: usize, chunk: &[u8], ordering: &Ordering) -> u64 {
-        let (keys, record) = self.keyed(index, chunk);
-        match (&ordering.keys, ordering.last_resort) {
-            (Keys::None, Some(Direction::Descending)) => !first_word(record, record.len()),
-            (Keys::None, _) => first_word(record, record.len()),
-            _ => first_word(&self.keys[self.keys_start(index)..], keys.len()),
-        }
+    pub fn rank(&self, index: usize, chunk: &[u8], ordering: &Ordering) -> u128 {
+        let (span, keys_start) = (&self.spans[index], self.keys_start(index));
+        let keys_len = span.keys_end - keys_start;
+        let record = || {
+            first_word(
+                &chunk[span.start as usize..],
+                (span.end - span.start) as usize,
+            )
+        };
+        let last_resort = match ordering.last_resort {
+            Some(Direction::Ascending) => record(),
+            Some(Direction::Descending) => !record(),
+            None => 0,
+        };
+        first_word(&self.keys[keys_start..], keys_len) | after_bytes(last_resort, keys_len)
     }
 
     #[inline(always)]
@@ -96,10 +104,22 @@ impl KeyBatch {
 
 /// The start of `bytes[..len]`, big-endian and padded with zeros.
 #[inline(always)]
-fn first_word(bytes: &[u8], len: usize) -> u64 {
+fn first_word(bytes: &[u8], len: usize) -> u128 {
     let word = bytes
         .first_chunk()
-        .copied()
-        .unwrap_or_else(|| std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)));
-    u64::from_be_bytes(word) & !u64::MAX.unbounded_shr(8 * len.min(8) as u32)
+        .map_or_else(|| short_word(bytes), |word| u128::from_be_bytes(*word));
+    word & !after_bytes(u128::MAX, len)
+}
+
+#[cold]
+fn short_word(bytes: &[u8]) -> u128 {
+    u128::from_be_bytes(std::array::from_fn(|index| {
+        bytes.get(index).copied().unwrap_or(0)
+    }))
+}
+
+/// Moves a big-endian word to follow `count` bytes.
+#[inline(always)]
+fn after_bytes(word: u128, count: usize) -> u128 {
+    word.unbounded_shr(8 * count.min(size_of::<u128>()) as u32)
 }

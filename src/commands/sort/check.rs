@@ -130,12 +130,15 @@ impl<'a> Checker<'a> {
             let record = chunk.records().find(|record| record.offset() == offset);
             record.expect("a record of the chunk").place()
         };
-        let rank = |index| batch.rank(index, chunk.bytes(), self.ordering);
+        let mut previous_rank = 0;
         let is_misplaced = |&index: &usize| {
-            rank(index - 1) >= rank(index) && !self.may_follow(keyed(index - 1), keyed(index))
+            let rank = batch.rank(index, chunk.bytes(), self.ordering);
+            std::mem::replace(&mut previous_rank, rank) >= rank
+                && index > 0
+                && !self.may_follow(keyed(index - 1), keyed(index))
         };
         // The chunk's first record may be out of order too, so its stretch is added in any case.
-        if let Some(index) = (1..batch.len()).find(is_misplaced) {
+        if let Some(index) = (0..batch.len()).find(is_misplaced) {
             self.state().disorder(place(index), keyed(index).1);
         }
         let stretch = Stretch {

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
 use kway::fields::Tally;
-use kway::{Batch, Job, Output, Result, Streams};
+use kway::{Batch, Chunk, Job, Output, Result, Streams};
 
 use super::batch::KeyBatch;
 use super::check::Checker;
@@ -16,7 +16,7 @@ pub fn add_to<'j>(job: Job<'j>, plan: &'j Plan<'_>, checker: Option<&'j Checker<
     job.streamed_if_possible(
         move || {
             let mut entries = Entries::new(plan.reading, plan.ordering);
-            move |chunk: &kway::Chunk<'_>, records: &mut Records| {
+            move |chunk: &Chunk<'_>, records: &mut Records| {
                 records.tally = records.keys.fill(&mut entries, chunk, |_| Ok(()))?;
                 chunk.bytes().clone_into(&mut records.chunk);
                 checker.map_or(Ok(()), |checker| checker.check(chunk, &records.keys))
@@ -101,7 +101,7 @@ impl Cursor<'_> {
 
 /// A file's next record. The least compares as the greatest, to be on top of the heap.
 struct Head<'a> {
-    rank: u64,
+    rank: u128,
     cursor: Box<Cursor<'a>>,
 }
 
