@@ -11,6 +11,7 @@ use crate::stats::{Progress, ProgressCallback, Tally};
 use crate::storage::{Faults, SpillFiles, Storage};
 
 const MIN_MEMORY: usize = 32 * MIB;
+const MAX_MEMORY: usize = 1 << 46;
 const MIN_SPILL_SIZE: usize = 4 * KIB;
 /// Lengths are stored in 32 bits, and an encoded record may be twice its input.
 const MAX_RECORD_SIZE: usize = 1024 * MIB;
@@ -69,7 +70,7 @@ impl Engine {
     /// than 32 MiB counts as 32 MiB.
     #[must_use]
     pub fn memory(mut self, bytes: usize) -> Self {
-        self.memory = bytes.clamp(MIN_MEMORY, 1 << 46);
+        self.memory = bytes.clamp(MIN_MEMORY, MAX_MEMORY);
         self
     }
 
@@ -181,12 +182,28 @@ impl Engine {
             .min(MAX_RECORD_SIZE)
     }
 
-    /// The memory that would leave `wanted` bytes beside `copies` records of the largest size.
-    pub(crate) fn memory_for(&self, wanted: usize, copies: usize) -> usize {
-        match self.max_record_size {
-            Some(_) => wanted + copies * self.record_limit(),
-            None => (wanted * 8).div_ceil(8 - copies),
+    /// The least memory, from this engine's up, with which it `fits`. A refusal names this, so it
+    /// allows for the program starting a little larger next time.
+    pub(crate) fn memory_that(&self, fits: impl Fn(&Self) -> bool) -> usize {
+        let (mut too_few, mut enough) = (self.memory / MIB, MAX_MEMORY / MIB);
+        while too_few + 1 < enough {
+            let middle = too_few.midpoint(enough);
+            match fits(&self.clone().memory(middle * MIB).reserve(MIB)) {
+                true => enough = middle,
+                false => too_few = middle,
+            }
         }
+        enough * MIB
+    }
+
+    /// The memory that no buffer can have.
+    pub(crate) fn fixed_memory(&self) -> usize {
+        Context::BASE_MEMORY + self.reserved
+    }
+
+    /// The most bytes in an encoded key and value: a key may repeat the record that it is from.
+    pub(crate) fn max_encoded(&self) -> usize {
+        2 * self.record_limit() + 64 * KIB
     }
 
     /// The first of the folders that runs go to.
@@ -195,10 +212,6 @@ impl Engine {
             let named = std::env::var_os("TMPDIR").filter(|folder| !folder.is_empty());
             named.unwrap_or_else(|| "/var/tmp".into()).into()
         })
-    }
-
-    fn max_encoded(&self) -> usize {
-        2 * self.record_limit() + 64 * KIB
     }
 
     fn spill_files(&self) -> SpillFiles {
@@ -234,16 +247,6 @@ impl Context {
             tally: Arc::new(Tally::new(engine.on_progress.clone(), is_map_only)),
             spill_files: Arc::new(engine.spill_files()),
         }
-    }
-
-    /// The memory that no buffer can have.
-    pub(crate) fn fixed_memory(&self) -> usize {
-        Self::BASE_MEMORY + self.engine.reserved
-    }
-
-    /// The most bytes in an encoded key and value: a key may repeat the record that it is from.
-    pub(crate) fn max_encoded(&self) -> usize {
-        self.engine.max_encoded()
     }
 
     pub(crate) fn stats(&self) -> crate::Stats {

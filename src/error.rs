@@ -56,6 +56,12 @@ impl Error {
         Self::new(ErrorKind::Task, message)
     }
 
+    /// What ends a task that was given an error, and went on as if its records were safe.
+    pub(crate) fn ignored() -> Self {
+        Self::task("a task went on after an error that cost some of its records")
+            .with_hint("return the errors of `emit` and `write`")
+    }
+
     /// An option that makes no sense.
     pub fn usage(message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Usage, message)

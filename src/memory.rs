@@ -168,8 +168,14 @@ impl fmt::Display for Size {
 
 /// The refusal of something that needs a budget of `needed` bytes.
 pub(crate) fn too_small(what: impl fmt::Display, needed: usize) -> Error {
+    let message = format!("{what} needs {} MiB of memory", needed.div_ceil(MIB));
+    raise_memory(Error::new(ErrorKind::Memory, message), needed)
+}
+
+/// Says that a budget of `needed` bytes would avoid `error`.
+pub(crate) fn raise_memory(error: Error, needed: usize) -> Error {
     let mebibytes = needed.div_ceil(MIB);
-    let message = format!("{what} needs {mebibytes} MiB of memory");
-    Error::new(ErrorKind::Memory, message)
+    error
+        .with_kind(ErrorKind::Memory)
         .with_hint(format!("raise --memory to {mebibytes}M or more"))
 }

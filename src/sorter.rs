@@ -58,20 +58,21 @@ impl<K: Data, V: Data> Sorter<K, V> {
         let context = Context::new(engine, false);
         let working_set =
             Context::THREAD_MEMORY + RunOptions::memory(engine.spill_codec) + 256 * KIB;
-        let available = engine
-            .memory
-            .saturating_sub(context.fixed_memory() + context.max_encoded());
-        let collectors = (available / (working_set + MIB))
-            .min(engine.thread_limit())
-            .min(MOST_THREADS);
+        let available = |engine: &Engine| {
+            let taken = engine.fixed_memory() + engine.max_encoded();
+            engine.memory.saturating_sub(taken)
+        };
+        let fitting = |engine: &Engine| available(engine) / (working_set + MIB);
+        let collectors = fitting(engine).min(engine.thread_limit()).min(MOST_THREADS);
         if collectors == 0 {
-            return Err(too_small(
-                "sorting",
-                engine.memory_for(context.fixed_memory() + working_set + 2 * MIB, 2),
-            ));
+            let needed = engine.memory_that(|engine| fitting(engine) > 0);
+            return Err(too_small("sorting", needed));
         }
-        let allowance =
-            Allowance::for_engine(available / collectors - working_set, 256 * KIB, engine);
+        let allowance = Allowance::for_engine(
+            available(engine) / collectors - working_set,
+            256 * KIB,
+            engine,
+        );
         let shuffle = Shuffle::new(&context, Rules::default());
         context.tally.update(|stats| stats.threads = collectors);
         Ok(Self {
@@ -102,7 +103,10 @@ impl<K: Data, V: Data> Sorter<K, V> {
         self.pushed += 1;
         is_full
             .and_then(|is_full| if is_full { self.make_room() } else { Ok(()) })
-            .inspect_err(|_| self.context.cancel.fail())
+            .inspect_err(|_| {
+                self.context.cancel.fail();
+                self.current.give_up();
+            })
     }
 
     /// Ends the pushing, and starts the merge.

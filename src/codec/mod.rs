@@ -43,6 +43,7 @@ mod zstd;
 pub use choice::Codec;
 pub use detect::Compression;
 pub use encoder::Encoder;
+pub(crate) use source::Shortage;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;

@@ -10,6 +10,22 @@ use super::{KIB, MIB};
 /// The size of one read, and of the buffer until a longer block is taken.
 pub(super) const BUFFER: usize = 128 * KIB;
 
+/// The cause of a decoder's `OutOfMemory` error.
+#[derive(Debug)]
+pub(crate) struct Shortage {
+    format: &'static str,
+    pub(crate) bytes: usize,
+}
+
+impl std::fmt::Display for Shortage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (format, mib) = (self.format, self.bytes.div_ceil(MIB));
+        write!(f, "decoding this {format} data needs {mib} MiB of memory")
+    }
+}
+
+impl std::error::Error for Shortage {}
+
 pub(super) struct Source {
     reader: Box<dyn Read + Send>,
     /// `buffer[start..end]` is read and not yet consumed.
@@ -129,9 +145,8 @@ impl Source {
     }
 
     pub fn needs(&self, bytes: usize) -> io::Error {
-        let (format, mib) = (self.format, bytes.div_ceil(MIB));
-        let message = format!("decoding this {format} data needs {mib} MiB of memory");
-        io::Error::new(ErrorKind::OutOfMemory, message)
+        let format = self.format;
+        io::Error::new(ErrorKind::OutOfMemory, Shortage { format, bytes })
     }
 
     pub fn cut(&self) -> io::Error {

@@ -1,5 +1,7 @@
 //! `kway cat`: decode, filter and pick fields.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use clap::Args;
 use kway::cli::JobArgs;
 use kway::fields::Field;
@@ -59,11 +61,11 @@ impl Cat {
         let style = Style::choose(self.json, &self.args);
         let printer = &Printer::new(style, &labels(&self.fields, &[]), &selection.options().zone);
         let field_count = self.fields.len();
+        let wanted = &AtomicU64::new(self.limit.unwrap_or(u64::MAX));
         let job = Job::map_chunks(|| {
             let (mut reader, mut printer) = (selection.reader(), printer.clone());
-            let mut wanted = self.limit.unwrap_or(u64::MAX);
             move |chunk, out| {
-                let tally = reader.read_at_most(wanted, chunk, |row| {
+                let tally = reader.read_at_most(wanted.load(Relaxed), chunk, |row| {
                     if writes == Writes::Records {
                         return out.write(row.record().raw());
                     }
@@ -73,8 +75,7 @@ impl Cat {
                     }
                     out.write(printer.finish())
                 })?;
-                wanted -= tally.used;
-                if wanted == 0 {
+                if wanted.fetch_sub(tally.used, Relaxed) == tally.used {
                     out.stop_input();
                 }
                 account(tally, out)

@@ -53,13 +53,12 @@ impl<'a> Schedule<'a> {
                 state.next_file += 1;
                 state.opening += 1;
                 drop(state);
-                let source =
-                    Source::open(file, file.task_part(0, u64::MAX), reading)?.map(Arc::new);
+                let source = Arc::new(Source::open(file, file.task_part(0, u64::MAX), reading)?);
                 let mut state = lock(&self.state);
                 state.opening -= 1;
-                state.open.extend(source.clone());
+                state.open.push(Arc::clone(&source));
                 self.opened.notify_all();
-                return Ok(source);
+                return Ok(Some(source));
             }
             let least_busy = state
                 .open

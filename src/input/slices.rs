@@ -45,12 +45,7 @@ impl Slices {
         file: &InputFile,
     ) -> Result<Filled> {
         let Range { start, end } = self.bounds(index);
-        let mut filled = Filled {
-            range: 0..0,
-            offset: start,
-            lines_before: None,
-            is_last: index + 1 == self.count(),
-        };
+        let mut filled = Filled::empty(start, index + 1 == self.count());
         if end <= self.records.start.max(start) {
             return Ok(filled);
         }

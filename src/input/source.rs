@@ -22,6 +22,8 @@ pub(crate) struct Reading {
     pub(crate) max_record: usize,
     /// The most that one decoder may use.
     pub(crate) decoder_memory: usize,
+    /// However many threads run, a decoder may use one part in so many of the job's memory.
+    pub(crate) decoder_share: usize,
     pub(crate) storage: Storage,
     pub(crate) cancel: Cancel,
     pub(crate) tally: Arc<Tally>,
@@ -92,6 +94,17 @@ pub(super) struct Filled {
     pub(super) is_last: bool,
 }
 
+impl Filled {
+    pub(super) fn empty(offset: u64, is_last: bool) -> Self {
+        Self {
+            range: 0..0,
+            offset,
+            lines_before: None,
+            is_last,
+        }
+    }
+}
+
 /// A chunk and its place among those of its source.
 pub(crate) struct Taken<'a> {
     pub(crate) chunk: Chunk<'a>,
@@ -115,16 +128,14 @@ enum Access {
     Slices(Slices),
     /// Emptied at the end of the file, to free the decoder.
     Stream(Mutex<Option<Stream>>),
+    /// A later part of a file that cannot be cut. It has one empty chunk, to pass the turn on.
+    Void,
 }
 
 impl Source {
     /// Opens the records that start in `part` of a file. A file that cannot be cut belongs wholly
     /// to the part that starts at 0, and gives the other parts nothing.
-    pub(crate) fn open(
-        file: &Arc<InputFile>,
-        part: Range<u64>,
-        reading: &Reading,
-    ) -> Result<Option<Self>> {
+    pub(crate) fn open(file: &Arc<InputFile>, part: Range<u64>, reading: &Reading) -> Result<Self> {
         let handle = Arc::new(file.open(&reading.storage)?);
         let mut stream = Stream::open(file, Arc::clone(&handle), reading)?;
         let layout = stream.layout()?;
@@ -138,20 +149,25 @@ impl Source {
                 part: part.start.min(len)..part.end.max(part.start).min(len),
                 slice_size: reading.chunk_size as u64,
             }),
-            _ if part.start > 0 => return Ok(None),
+            _ if part.start > 0 => Access::Void,
             _ => Access::Stream(Mutex::new(Some(stream))),
         };
-        Ok(Some(Self {
+        Ok(Self {
             file: Arc::clone(file),
             layout,
             access,
             next_index: 0.into(),
             exhausted: false.into(),
-        }))
+        })
     }
 
     pub(crate) fn file(&self) -> &InputFile {
         &self.file
+    }
+
+    /// Whether another part has all the file's records.
+    pub(crate) fn is_void(&self) -> bool {
+        matches!(self.access, Access::Void)
     }
 
     pub(super) fn is_exhausted(&self) -> bool {
@@ -173,7 +189,7 @@ impl Source {
     ) -> Result<Option<Taken<'a>>> {
         let mut stream = match &self.access {
             Access::Stream(stream) => Some(lock(stream)),
-            Access::Slices(_) => None,
+            Access::Slices(_) | Access::Void => None,
         };
         let index = self.next_index.fetch_add(1, Relaxed);
         let wait_turn = || wait_turn(index);
@@ -188,6 +204,7 @@ impl Source {
                 reading.tally.advance(bounds.end - bounds.start);
                 (slices.fill(index, &mut target, &self.file)?, bounds.start)
             }
+            (Access::Void, _) if index == 0 => (Filled::empty(0, true), 0),
             (_, Some(slot @ Some(_))) => {
                 // After an error the slot stays empty, so that nobody reads on from a broken state.
                 let mut open = slot.take().expect("matched as present");

@@ -9,9 +9,9 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::source::{ChunkBuffer, Filled, Reading};
 use super::{InputFile, Layout};
 use crate::cancel::{Cancel, PATIENCE};
-use crate::codec::Compression;
+use crate::codec::{Compression, Shortage};
 use crate::error::{Error, ErrorKind, Result};
-use crate::memory::KIB;
+use crate::memory::{KIB, raise_memory};
 use crate::platform;
 use crate::stats::Tally;
 use crate::storage::File;
@@ -32,6 +32,7 @@ pub(super) struct Stream {
     reader: Box<dyn Read + Send>,
     file: Arc<InputFile>,
     cancel: Cancel,
+    decoder_share: usize,
     /// Read, and not yet part of a chunk.
     pending: Vec<u8>,
     /// Where `pending` starts, in decoded bytes and in lines.
@@ -60,6 +61,7 @@ impl Stream {
             reader: Box::new(stored),
             file: Arc::clone(file),
             cancel: reading.cancel.clone(),
+            decoder_share: reading.decoder_share,
             pending: Vec::new(),
             offset: 0,
             lines: 0,
@@ -211,12 +213,12 @@ impl Stream {
 
     fn error(&self, cause: io::Error) -> Error {
         let kind = cause.kind();
+        let shortage = cause.get_ref().and_then(|it| it.downcast_ref::<Shortage>());
+        let needed = shortage.map(|it| it.bytes.saturating_mul(self.decoder_share));
         let error = Error::io("read", &self.file.path, cause);
-        match kind {
-            io::ErrorKind::InvalidData => error.with_kind(ErrorKind::Damaged),
-            io::ErrorKind::OutOfMemory => error
-                .with_kind(ErrorKind::Memory)
-                .with_hint("raise --memory to eight times that"),
+        match (kind, needed) {
+            (io::ErrorKind::InvalidData, _) => error.with_kind(ErrorKind::Damaged),
+            (_, Some(needed)) => raise_memory(error, needed),
             _ => error,
         }
     }

@@ -118,10 +118,6 @@ impl<'j> MapStage<'_, 'j> {
                 .next_source(reading, &mut worker.whereabouts.0)?
         {
             let file = source.file();
-            let mapper = match &mut mappers[file.input_index] {
-                Some(mapper) => mapper,
-                unmade => unmade.insert(self.make_mapper(file, 0)?),
-            };
             let ticket = |index| Ticket {
                 file: file.index(),
                 index,
@@ -148,8 +144,13 @@ impl<'j> MapStage<'_, 'j> {
                     .context
                     .output
                     .start_part(self.first_tasks[file.index()] + task as usize)?;
+                let mapper = match &mut mappers[file.input_index] {
+                    Some(mapper) => mapper,
+                    unmade => unmade.insert(self.make_mapper(file, 0)?),
+                };
                 if let Some(fresh) = self.map_one(mapper.as_mut(), &taken, worker)? {
-                    buffer = fresh;
+                    // Its scratch space may have swollen too, and only one thread's may.
+                    (buffer, mappers[file.input_index]) = (fresh, None);
                 }
                 worker.finish_ticket(ticket(index), is_last)?;
             }
@@ -177,9 +178,9 @@ impl<'j> MapStage<'_, 'j> {
             *worker.whereabouts = (ticket.file, index);
             worker.context.start_ticket(ticket);
             worker.context.output.start_part(number)?;
-            if let Some(source) =
-                Source::open(file, file.task_part(index, self.mapping.task_size), reading)?
-            {
+            let part = file.task_part(index, self.mapping.task_size);
+            let source = Source::open(file, part, reading)?;
+            if !source.is_void() {
                 let mut mapper = self.make_mapper(file, index)?;
                 while !self.has_enough_before(file)
                     && mapper.wants_more()
@@ -232,6 +233,7 @@ impl<'j> MapStage<'_, 'j> {
         if std::mem::take(&mut worker.context.wants_no_more) {
             self.last_file
                 .fetch_min(taken.chunk.file().index(), Relaxed);
+            self.sink.cut_short();
         }
         taken
             .is_oversize

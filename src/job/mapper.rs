@@ -133,8 +133,9 @@ impl<'j> Job<'j> {
         })
     }
 
-    /// Starts a job whose mapper is called for each chunk. `make` is called once on each thread, so
-    /// the mapper can own scratch space; which chunks it gets is left to chance.
+    /// Starts a job whose mapper is called for each chunk. `make` is called on each thread, so the
+    /// mapper can own scratch space, and again after a very long record, to free that space. Which
+    /// chunks a mapper gets is left to chance.
     pub fn map_chunks<K: Data, V: Data, F>(
         make: impl Fn() -> F + Send + Sync + 'j,
     ) -> Mapped<'j, K, V>

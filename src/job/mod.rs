@@ -161,7 +161,6 @@ impl<'j> Job<'j> {
             Some(reduction) => {
                 let rules = reduction.rules(partitions, listing.files.len());
                 let shuffle = Shuffle::new(&job.context, rules);
-                job.refuse_unless_reducing_fits()?;
                 job.map(&self.mapping, &listing, Some(&shuffle))?;
                 job.reduce(reduction, partitions, &shuffle)?;
                 (Stage::Reduce, partitions)

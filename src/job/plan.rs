@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use super::Running;
 use crate::codec::Codec;
-use crate::engine::Context;
-use crate::error::Result;
+use crate::engine::{Context, Engine};
+use crate::error::{Error, Result};
 use crate::input::{Listing, Reading};
 use crate::memory::{KIB, MIB, too_small};
 use crate::output::OutputPlan;
@@ -24,8 +24,9 @@ const CHUNK: usize = 256 * KIB;
 /// Each chunk of a map-only job is compressed by itself, which larger ones do better.
 pub(super) const LARGEST_CHUNK: usize = 4 * MIB;
 const SMALLEST_SHARE: usize = MIB;
-/// Enough for `zstd --long` and `xz -9`.
-pub(super) const LARGEST_GUESSED_DECODER: usize = 136 * MIB;
+/// What a pipe holds is not known yet, and a file's later members may need more than its first, so
+/// the decoders get one part in this many of the memory.
+pub(super) const DECODERS_SHARE: usize = 8;
 
 pub(super) struct MapPlan {
     pub(super) threads: usize,
@@ -33,6 +34,81 @@ pub(super) struct MapPlan {
     pub(super) allowance: Allowance,
     pub(super) output: OutputPlan,
     pub(super) waiting_output: usize,
+}
+
+/// What the map stage cannot do without, whatever the budget.
+struct Needs<'a> {
+    listing: &'a Listing,
+    /// An oversize record lies in its chunk, and perhaps twice more in a spill buffer.
+    copies: usize,
+    /// For one thread's output and runs.
+    writing: usize,
+    /// For one reducer, so that no map stage is run whose results could not be written.
+    reducing: usize,
+}
+
+/// The largest chunk that a thread may hold without waiting for its turn, at least.
+fn ordinary(chunk_size: usize) -> usize {
+    2 * chunk_size + 64 * KIB
+}
+
+impl Needs<'_> {
+    fn available(&self, engine: &Engine) -> usize {
+        let taken = engine.fixed_memory() + self.copies * engine.record_limit();
+        engine.memory.saturating_sub(taken)
+    }
+
+    fn working_set(&self, chunk_size: usize, ordinary_size: usize) -> usize {
+        Context::THREAD_MEMORY + self.writing + chunk_size + self.copies * ordinary_size
+    }
+
+    /// How many decoders may be open at once.
+    fn streams(&self, threads: usize) -> usize {
+        (self.listing.compressed + self.listing.pipes).min(threads)
+    }
+
+    /// The memory of each.
+    fn decoder(&self, engine: &Engine, threads: usize) -> usize {
+        let all = engine.memory / DECODERS_SHARE;
+        let unknown = if self.listing.pipes > 0 {
+            all.min(10 * MIB)
+        } else {
+            0
+        };
+        let known = self
+            .listing
+            .hungriest
+            .as_ref()
+            .map_or(0, |(bytes, _)| *bytes);
+        (all / self.streams(threads).max(1)).max(unknown).max(known)
+    }
+
+    fn decoding(&self, engine: &Engine, threads: usize) -> usize {
+        self.streams(threads)
+            .saturating_mul(self.decoder(engine, threads))
+    }
+
+    fn fit(&self, engine: &Engine, threads: usize) -> bool {
+        let each = self.working_set(CHUNK, ordinary(CHUNK)) + SMALLEST_SHARE;
+        let left = self
+            .available(engine)
+            .saturating_sub(self.decoding(engine, threads));
+        threads * each <= left && engine.fixed_memory() + self.reducing <= engine.memory
+    }
+
+    /// Names the likely cause, and a budget that is enough.
+    fn refusal(&self, engine: &Engine, codec: Codec) -> Error {
+        let Listing {
+            files, hungriest, ..
+        } = self.listing;
+        let what = match hungriest {
+            Some((decoder, file)) if *decoder > 4 * MIB => format!("decoding '{file}'"),
+            _ if self.listing.memory() > 2 * MIB => format!("reading {} files", files.len()),
+            _ if codec.encoder_memory() > 2 * MIB => format!("writing {codec} output"),
+            _ => "this job".into(),
+        };
+        too_small(what, engine.memory_that(|engine| self.fit(engine, 1)))
+    }
 }
 
 impl Running {
@@ -60,19 +136,6 @@ impl Running {
         output.memory(&self.destination) + deferring + self.reserved_per_thread
     }
 
-    /// Spares the user a map stage whose results could not be written.
-    pub(super) fn refuse_unless_reducing_fits(&self) -> Result<()> {
-        let needed =
-            self.context.fixed_memory() + self.task_memory(&self.smallest_output(true)) + 2 * MIB;
-        if needed > self.context.engine.memory {
-            return Err(too_small(
-                format!("writing {} output", self.destination.main_codec()),
-                needed,
-            ));
-        }
-        Ok(())
-    }
-
     /// `tasks` is their number, if each has to be read by one thread.
     pub(super) fn plan_map(
         &self,
@@ -86,44 +149,22 @@ impl Running {
             tally,
             ..
         } = &self.context;
-        // An oversize record lies in its chunk, and perhaps twice more in a spill buffer.
-        let copies = if shuffles { 3 } else { 2 };
         let max_record = engine.record_limit();
-        let available = engine
-            .memory
-            .saturating_sub(self.context.fixed_memory() + copies * max_record);
-
         let mut output = self.smallest_output(!shuffles);
-        let writing = self.task_memory(&output)
-            + if shuffles {
-                RunOptions::memory(engine.spill_codec)
-            } else {
-                0
-            };
-        let ordinary = |chunk: usize| 2 * chunk + 64 * KIB;
-        let working_set =
-            |chunk, ordinary| Context::THREAD_MEMORY + writing + chunk + copies * ordinary;
-        let decoder = |threads: usize| {
-            let streams = (listing.compressed + listing.pipes).min(threads);
-            // What a pipe holds is not known yet, and a file's later members may need more.
-            let guess = (engine.memory / 8 / streams.max(1)).min(LARGEST_GUESSED_DECODER);
-            let least = if listing.pipes > 0 {
-                (engine.memory / 8).min(10 * MIB)
-            } else {
-                0
-            };
-            (
-                streams,
-                guess
-                    .max(least)
-                    .max(listing.hungriest.as_ref().map_or(0, |(needed, _)| *needed)),
-            )
+        let needs = match shuffles {
+            true => Needs {
+                listing,
+                copies: 3,
+                writing: self.task_memory(&output) + RunOptions::memory(engine.spill_codec),
+                reducing: self.task_memory(&self.smallest_output(true)) + 2 * MIB,
+            },
+            false => Needs {
+                listing,
+                copies: 2,
+                writing: self.task_memory(&output),
+                reducing: 0,
+            },
         };
-        let decoding = |threads| decoder(threads).0 * decoder(threads).1;
-        let least = |threads| {
-            decoding(threads) + threads * (working_set(CHUNK, ordinary(CHUNK)) + SMALLEST_SHARE)
-        };
-
         let chunks = listing
             .plain_bytes()
             .map(|bytes| (bytes as usize / CHUNK + 1).max(listing.files.len()));
@@ -131,28 +172,20 @@ impl Running {
             .or(chunks)
             .unwrap_or(usize::MAX)
             .clamp(1, engine.thread_limit());
-        let Some(threads) = (1..=useful)
-            .take_while(|&threads| least(threads) <= available)
-            .last()
-        else {
-            let needed = engine.memory_for(self.context.fixed_memory() + least(1), copies);
-            return Err(match &listing.hungriest {
-                Some((decoder, file)) if *decoder > 4 * MIB => {
-                    too_small(format!("decoding '{file}'"), needed)
-                }
-                _ => too_small("this job", needed),
-            });
+        let fitting = (1..=useful).take_while(|&threads| needs.fit(engine, threads));
+        let Some(threads) = fitting.last() else {
+            return Err(needs.refusal(engine, self.destination.main_codec()));
         };
 
-        let each = (available - decoding(threads)) / threads;
+        let each = (needs.available(engine) - needs.decoding(engine, threads)) / threads;
         let is_compressing =
             self.destination.is_folder() || self.destination.main_codec() != Codec::NONE;
         let chunk_size = match !shuffles && is_compressing {
-            true => (1 << (each / 32).ilog2()).clamp(CHUNK, LARGEST_CHUNK),
+            true => (1 << ((each - needs.writing) / 32).ilog2()).clamp(CHUNK, LARGEST_CHUNK),
             false => CHUNK,
         };
-        let ordinary_size = ordinary(chunk_size).max((each / 64).min(max_record));
-        let mut share = each - working_set(chunk_size, ordinary_size);
+        let ordinary_size = ordinary(chunk_size).max(((each - needs.writing) / 64).min(max_record));
+        let mut share = each - needs.working_set(chunk_size, ordinary_size);
         if self.destination.is_folder() {
             let (named, deferred) = if shuffles {
                 (share / 32, share / 16)
@@ -176,7 +209,8 @@ impl Running {
                 chunk_size,
                 ordinary_size,
                 max_record,
-                decoder_memory: decoder(threads).1,
+                decoder_memory: needs.decoder(engine, threads),
+                decoder_share: DECODERS_SHARE * needs.streams(useful).max(1),
                 storage: engine.storage.clone(),
                 cancel: cancel.clone(),
                 tally: Arc::clone(tally),

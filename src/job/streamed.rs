@@ -10,7 +10,7 @@ use std::thread;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 
-use super::plan::LARGEST_GUESSED_DECODER;
+use super::plan::DECODERS_SHARE;
 use super::{Job, Running};
 use crate::cancel::lock;
 use crate::engine::Context;
@@ -147,8 +147,8 @@ impl Running {
             threads => threads.min(files),
         };
         let decoders = listing.compressed + listing.pipes;
-        let decoder_memory = (engine.memory / 8 / decoders.max(1))
-            .min(LARGEST_GUESSED_DECODER)
+        let decoder_share = DECODERS_SHARE * decoders.max(1);
+        let decoder_memory = (engine.memory / decoder_share)
             .max(if listing.pipes > 0 {
                 LEAST_PIPE_DECODER
             } else {
@@ -156,7 +156,7 @@ impl Running {
             })
             .max(listing.hungriest.as_ref().map_or(0, |(needed, _)| *needed));
         // An oversize record is in its chunk, and then in a batch that is not counted yet.
-        let needed = self.context.fixed_memory()
+        let needed = engine.fixed_memory()
             + self.task_memory(&self.smallest_output(true))
             + 2 * engine.record_limit()
             + helpers * Context::THREAD_MEMORY
@@ -169,6 +169,7 @@ impl Running {
                 ordinary_size: ORDINARY_CHUNK,
                 max_record: engine.record_limit(),
                 decoder_memory,
+                decoder_share,
                 storage: engine.storage.clone(),
                 // Its own, so that reading ahead can be stopped without failing the job.
                 cancel: cancel.for_one_job(),
@@ -183,7 +184,7 @@ impl Running {
 }
 
 struct OpenFile<F> {
-    source: Option<Source>,
+    source: Source,
     buffer: Buffer,
     prepare: F,
 }
@@ -201,11 +202,7 @@ impl<F> OpenFile<F> {
             Ok(())
         };
         plan.in_batches.fetch_sub(batch.memory(), Relaxed);
-        let taken = self
-            .source
-            .as_ref()
-            .map(|source| source.take(&mut self.buffer, reading, wait_turn));
-        let Some(taken) = taken.transpose()?.flatten() else {
+        let Some(taken) = self.source.take(&mut self.buffer, reading, wait_turn)? else {
             *batch = B::default();
             return Ok(false);
         };

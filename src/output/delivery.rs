@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::files::{Target, compression_failed};
 use super::sink::{SEGMENT, Segment, Sink, Ticket};
 use crate::codec::{Codec, Encoder};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::Buffer;
 
 /// A segment of tiny pieces is delivered early, to keep its list of them small.
@@ -21,6 +21,7 @@ pub(super) struct Delivery {
     held: Vec<Segment>,
     encoders: Vec<(Codec, Encoder)>,
     encoded: Vec<u8>,
+    has_lost_bytes: bool,
 }
 
 impl Delivery {
@@ -33,6 +34,7 @@ impl Delivery {
             held: Vec::new(),
             encoders: Vec::new(),
             encoded: Vec::new(),
+            has_lost_bytes: false,
         })
     }
 
@@ -47,6 +49,7 @@ impl Delivery {
         let compressed = self
             .encoder(target.codec)
             .and_then(|encoder| encoder.encode(raw, &mut encoded));
+        self.has_lost_bytes |= compressed.is_err();
         compressed.map_err(|cause| compression_failed(target.codec, &cause))?;
         self.pack(target, &encoded)?;
         self.encoded = encoded;
@@ -75,6 +78,9 @@ impl Delivery {
     }
 
     pub(super) fn finish_ticket(&mut self, is_last_of_file: bool) -> Result<()> {
+        if self.has_lost_bytes {
+            return Err(Error::ignored());
+        }
         self.deliver()?;
         self.sink
             .finish(self.ticket, is_last_of_file, std::mem::take(&mut self.held))
@@ -110,5 +116,6 @@ impl Delivery {
         }
         self.sink
             .deliver(self.ticket, &mut self.segment, &mut self.held)
+            .inspect_err(|_| self.has_lost_bytes = true)
     }
 }

@@ -5,6 +5,7 @@
 //! bytes go through a shuffle keyed by name and order, and each file is written at the end, whole.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::files::{SUCCESS, Target};
@@ -17,15 +18,17 @@ use crate::shuffle::{Rules, Shuffle};
 
 /// A chunk or range that writes to more names than this starts the deferring.
 pub(super) const FEW: usize = 32;
-/// So does a job with more than this, because the names that are not deferred are remembered.
-const MOST_DIRECT: usize = 4096;
+/// What remembering a name takes beside its two copies.
+const NAME_OVERHEAD: usize = 160;
 
 pub(super) type ByName<T> = HashMap<Vec<u8>, T, rapidhash::fast::RandomState>;
 
 pub(crate) struct Names {
     /// The names written directly, while more may be added.
     open: Mutex<ByName<Arc<Target>>>,
-    /// The same, once no more may be.
+    /// The memory that those take.
+    remembered: AtomicUsize,
+    /// The same names, once no more may be.
     closed: OnceLock<ByName<Arc<Target>>>,
     /// Key: name, codec, stage, ticket and sequence number. Value: some bytes of the file.
     pub(crate) deferred: Arc<Shuffle>,
@@ -34,12 +37,13 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    /// What remembering the direct names may take.
-    pub(crate) const MEMORY: usize = MOST_DIRECT * 256;
+    /// What remembering the direct names may take. Names past that are deferred too.
+    pub(crate) const MEMORY: usize = 1 << 20;
 
     pub(crate) fn new(context: &Context) -> Self {
         Self {
             open: Mutex::default(),
+            remembered: 0.into(),
             closed: OnceLock::new(),
             deferred: Shuffle::new(context, Rules::default()),
             codecs: Mutex::default(),
@@ -62,7 +66,9 @@ impl Names {
             None => {
                 let mut open = lock(&self.open);
                 let is_new = !open.contains_key(name);
-                if is_new && (is_crowded || open.len() >= MOST_DIRECT || self.has_deferred()) {
+                let cost = usize::from(is_new) * (2 * name.len() + NAME_OVERHEAD);
+                let is_full = self.remembered.fetch_add(cost, Relaxed) + cost > Self::MEMORY;
+                if is_new && (is_crowded || is_full || self.has_deferred()) {
                     self.closed
                         .get_or_init(|| std::mem::take(&mut open))
                         .get(name)
@@ -108,7 +114,7 @@ impl Names {
     }
 }
 
-fn two_codecs(name: &[u8]) -> Error {
+pub(super) fn two_codecs(name: &[u8]) -> Error {
     Error::usage(format!(
         "the output '{}' was written with two codecs",
         excerpt(name)

@@ -68,6 +68,8 @@ struct State {
     set_aside: usize,
     spare: Vec<Segment>,
     waiting: usize,
+    /// Some tickets will never be started, so a later one may never have its turn.
+    is_cut_short: bool,
 }
 
 impl Sink {
@@ -105,6 +107,13 @@ impl Sink {
     /// Makes `ticket` the first.
     pub(crate) fn start_at(&self, ticket: Ticket) {
         lock(&self.state).earliest = ticket;
+    }
+
+    /// Lets the threads finish what they have in hand without waiting, as no more will be started.
+    pub(crate) fn cut_short(&self) {
+        let mut state = lock(&self.state);
+        state.is_cut_short = true;
+        self.wake(&state);
     }
 
     /// Blocks until every ticket before `ticket` is finished.
@@ -192,7 +201,7 @@ impl Sink {
 
     fn wait_until(&self, is_ready: impl Fn(&State) -> bool) -> Result<MutexGuard<'_, State>> {
         let mut state = lock(&self.state);
-        while !is_ready(&state) {
+        while !is_ready(&state) && !state.is_cut_short {
             self.cancel.check()?;
             state.waiting += 1;
             state = self

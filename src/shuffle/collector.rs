@@ -77,12 +77,13 @@ pub(crate) struct Collector {
     /// Under a limit, keys from this one on cannot be in the result.
     bound: Option<Vec<u8>>,
     runs: Vec<Arc<Run>>,
+    has_lost_records: bool,
 }
 
 impl Collector {
     pub(crate) fn new(shuffle: &Arc<Shuffle>, allowance: Allowance) -> Result<Self> {
         Ok(Self {
-            buffer: SpillBuffer::new(allowance.buffer, shuffle.context.max_encoded())?,
+            buffer: SpillBuffer::new(allowance.buffer, shuffle.context.engine.max_encoded())?,
             shuffle: Arc::clone(shuffle),
             batch_end: BATCH.min(allowance.buffer),
             tail: Tail::default(),
@@ -90,6 +91,7 @@ impl Collector {
             allowance,
             bound: None,
             runs: Vec::new(),
+            has_lost_records: false,
         })
     }
 
@@ -102,7 +104,7 @@ impl Collector {
         value: impl FnOnce(&mut Encoder<'_>),
     ) -> Result<()> {
         if self.push_only(nearby, key, value)? {
-            self.end_batch()
+            self.end_batch().inspect_err(|_| self.give_up())
         } else {
             Ok(())
         }
@@ -128,8 +130,19 @@ impl Collector {
             .contains(&self.buffer.footprint())
     }
 
+    /// After a failure: leaves room for a caller that goes on pushing, and makes `finish` fail.
+    #[cold]
+    pub(crate) fn give_up(&mut self) {
+        self.has_lost_records = true;
+        self.buffer.clear();
+        self.tail = Tail::default();
+    }
+
     /// Hands everything to the shuffle. What is left in the buffer stays in memory.
     pub(crate) fn finish(mut self) -> Result<()> {
+        if self.has_lost_records {
+            return Err(Error::ignored());
+        }
         self.end_batch()?;
         self.drain_table()?;
         if self.buffer.len() > 0 {
@@ -143,7 +156,7 @@ impl Collector {
     /// Writes what the buffer holds as a run.
     pub(crate) fn spill(&mut self) -> Result<()> {
         if self.buffer.len() > 0 {
-            let largest = self.shuffle.context.max_encoded();
+            let largest = self.shuffle.context.engine.max_encoded();
             self.runs
                 .push(self.shuffle.write_run(self.buffer.sorting(), largest, 0)?);
         }
@@ -235,7 +248,10 @@ impl Collector {
 
     /// Starts a buffer that has no memory yet, and returns the old one.
     pub(super) fn replace_buffer(&mut self) -> Result<SpillBuffer> {
-        let fresh = SpillBuffer::new(self.allowance.buffer, self.shuffle.context.max_encoded())?;
+        let fresh = SpillBuffer::new(
+            self.allowance.buffer,
+            self.shuffle.context.engine.max_encoded(),
+        )?;
         Ok(std::mem::replace(&mut self.buffer, fresh))
     }
 
@@ -252,7 +268,7 @@ impl Collector {
     pub(super) fn too_large(&self, len: usize) -> Error {
         let (len, limit) = (
             Size(len as u64),
-            Size(self.shuffle.context.max_encoded() as u64),
+            Size(self.shuffle.context.engine.max_encoded() as u64),
         );
         Error::new(
             ErrorKind::BadRecord,

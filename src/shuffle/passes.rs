@@ -6,7 +6,7 @@ use super::Shuffle;
 use crate::cancel::lock;
 use crate::engine::Context;
 use crate::error::Result;
-use crate::memory::{MIB, too_small};
+use crate::memory::{MIB, Size, too_small};
 use crate::merge::{Cutter, Fold, Folded, KeyRange, Merger, PassLimits, Source, choose_merges};
 use crate::run::{BLOCK_SIZE, Contents, IndexReader, Run, RunOptions, RunReader};
 use crate::spill::BufferReader;
@@ -82,7 +82,9 @@ impl Shuffle {
             }
         }
         let threads = self.threads_that_fit(&sources, needs);
-        let is_past_spill_size = engine.spill_size.is_some_and(|size| {
+        // Under a limit, most of what the buffers hold is not wanted.
+        let spill_size = engine.spill_size.filter(|_| self.rules.limit.is_none());
+        let is_past_spill_size = spill_size.is_some_and(|size| {
             buffers
                 .iter()
                 .map(|buffer| buffer.footprint())
@@ -112,9 +114,8 @@ impl Shuffle {
             if threads > 0 && runs.len() <= engine.merge_factor.min(Merger::MAX_SOURCES) {
                 return Ok(self.plan(sources, threads, needs));
             }
-            let needed = self.memory_needed(&sources, 1, needs);
             drop(sources);
-            self.merge_pass(&mut runs, needs, needed)?;
+            self.merge_pass(&mut runs, needs)?;
         }
     }
 
@@ -141,7 +142,10 @@ impl Shuffle {
 
     /// The whole budget that a final merge of `sources` takes, with no output waiting.
     fn memory_needed(&self, sources: &[Source], threads: usize, needs: &ReduceNeeds) -> usize {
-        let (mut shared, mut each) = (self.context.fixed_memory() + needs.fixed, needs.per_thread);
+        let (mut shared, mut each) = (
+            self.context.engine.fixed_memory() + needs.fixed,
+            needs.per_thread,
+        );
         for source in sources {
             match source {
                 Source::Run(run) => {
@@ -187,20 +191,15 @@ impl Shuffle {
         }
     }
 
-    /// Makes fewer runs. As they are, the final merge would take `needed` bytes.
-    fn merge_pass(
-        &self,
-        runs: &mut Vec<Arc<Run>>,
-        needs: &ReduceNeeds,
-        needed: usize,
-    ) -> Result<()> {
+    /// Makes fewer runs, or refuses if even one would be too much for the final merge.
+    fn merge_pass(&self, runs: &mut Vec<Arc<Run>>, needs: &ReduceNeeds) -> Result<()> {
         let Context {
             engine,
             cancel,
             tally,
             ..
         } = &self.context;
-        let fixed = self.context.fixed_memory() + needs.fixed;
+        let fixed = self.context.engine.fixed_memory() + needs.fixed;
         let available = engine.memory.saturating_sub(fixed);
         let overhead = Context::THREAD_MEMORY + RunOptions::memory(engine.spill_codec);
         let mut limits = PassLimits {
@@ -210,11 +209,14 @@ impl Shuffle {
         };
         runs.sort_by_key(|run| std::cmp::Reverse(run.contents.largest));
         let hardest_pair = limits.needs(runs.iter().take(2)) + overhead;
-        if runs.len() < 2 || hardest_pair > available {
-            return Err(too_small(
-                "merging these records",
-                needed.min(fixed + 2 * hardest_pair).max(engine.memory + 1),
-            ));
+        let hardest: Vec<_> = runs.first().cloned().map(Source::Run).into_iter().collect();
+        let last_merge = self.memory_needed(&hardest, 1, needs);
+        if runs.len() < 2 || hardest_pair > available || last_merge > engine.memory {
+            // With more memory the records fall into other runs, so this allows for the worst.
+            let any_pair = limits.needs(runs.first().into_iter().chain(runs.first())) + overhead;
+            let needed = last_merge.max(fixed + any_pair) + MIB;
+            let largest = Size(total(&hardest).largest as u64);
+            return Err(too_small(format!("merging records of {largest}"), needed));
         }
         let threads = (available / hardest_pair.max(8 * MIB)).clamp(1, engine.thread_limit());
         limits.memory = available / threads - overhead;

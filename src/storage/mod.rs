@@ -9,6 +9,8 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustix::event::{PollFd, PollFlags, poll};
+
 pub(crate) use spill_files::{Extent, ExtentWriter, SpillFiles};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -122,7 +124,7 @@ impl File {
     pub(crate) fn write(&self, bytes: &[u8]) -> Result<()> {
         let written = self
             .storage
-            .attempt(Operation::Write, || (&self.handle).write_all(bytes));
+            .attempt(Operation::Write, || Patient(&self.handle).write_all(bytes));
         written.map_err(|cause| match cause.kind() {
             io::ErrorKind::BrokenPipe => self
                 .error("write", cause)
@@ -154,5 +156,25 @@ impl File {
 
     fn error(&self, action: &str, cause: io::Error) -> Error {
         Error::io(action, &self.name, cause)
+    }
+}
+
+/// Waits for room in a pipe that the program at its other end has made non-blocking.
+struct Patient<'a>(&'a fs::File);
+
+impl Write for Patient<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        loop {
+            match self.0.write(bytes) {
+                Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => {
+                    poll(&mut [PollFd::new(self.0, PollFlags::OUT)], None)?;
+                }
+                written => return written,
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

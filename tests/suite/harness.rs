@@ -1,10 +1,14 @@
 //! Runs shell commands in a scratch folder, with `kway` and the examples on the path.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
+
+/// The text of files, by their paths within a folder.
+pub type Tree = BTreeMap<String, String>;
 
 pub struct Scratch(TempDir);
 
@@ -36,6 +40,30 @@ impl Scratch {
         let mut names: Vec<_> = names.collect();
         names.sort();
         names
+    }
+
+    /// Every file in a folder and below it.
+    pub fn tree(&self, folder: &str) -> Tree {
+        let mut tree = Tree::new();
+        for name in self.list(folder) {
+            let path = format!("{folder}/{name}");
+            if self.path(&path).is_dir() {
+                let below = self.tree(&path).into_iter();
+                tree.extend(below.map(|(rest, text)| (format!("{name}/{rest}"), text)));
+            } else {
+                tree.insert(name, String::from_utf8_lossy(&self.read(&path)).into());
+            }
+        }
+        tree
+    }
+
+    /// Checks a folder's files. A failure names the `case` and the file, as the texts may be long.
+    #[track_caller]
+    pub fn assert_tree(&self, folder: &str, wanted: &Tree, case: &str) {
+        let found = self.tree(folder);
+        let mut names = found.keys().chain(wanted.keys());
+        let differing = names.find(|&name| found.get(name) != wanted.get(name));
+        assert_eq!(differing, None, "{case}");
     }
 
     /// `program` as it would run in the folder. `$DATA` is the project's `datasets`.

@@ -5,6 +5,7 @@ mod codecs;
 mod count;
 mod docs;
 mod examples;
+mod faults;
 mod folders;
 mod formats;
 #[cfg(feature = "internals")]
@@ -13,6 +14,8 @@ mod hadoop;
 mod harness;
 mod inputs;
 mod library;
+mod limits;
 mod run;
+mod signals;
 mod sort;
 mod split;

@@ -18,6 +18,7 @@ use crate::cancel::{Cancel, lock};
 use crate::engine::Context;
 use crate::error::{Error, Result, printable};
 use crate::input::InputFile;
+use crate::output::names::two_codecs;
 use crate::output::staging::Staging;
 use crate::platform;
 use crate::storage::{File, Operation, Storage};
@@ -143,6 +144,10 @@ impl Folder {
             .iter()
             .rposition(|open| open.target.name == target.name);
         if let Some(open) = position.and_then(|position| idle.remove(position)) {
+            // Deferred names come in order, so one with two codecs follows itself.
+            if open.target.codec != target.codec {
+                return Err(two_codecs(&target.name));
+            }
             return Ok(open);
         }
         drop(idle);

@@ -1,0 +1,163 @@
+#!/usr/bin/env bash
+# Runs the verbs on the inputs that are worst for memory, and prints each one's peak resident MiB.
+# A job must finish within --memory, or be refused with a size and then finish within that.
+#
+#   tests/limits.sh [PATTERN]     only the shapes whose names match
+#
+# $BUDGETS lists the limits in MiB (default "32 256"), and $BIN names a finished build.
+# It needs GNU time, zstd, xz and gzip, and about 2 GB in $TMPDIR.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+if [ -z "${BIN:-}" ]; then
+  cargo build --quiet --release --bin kway --example generate
+  BIN=${CARGO_TARGET_DIR:-target}/release
+fi
+BIN=$(cd "$BIN" && pwd)
+export PATH=$BIN:$BIN/examples:$PATH LC_ALL=C
+pattern=${1:-.}
+work=$(mktemp -d)
+trap 'rm -r "$work"' EXIT
+cd "$work"
+
+# Runs `kway ARGS` in $1 MiB, with the file $piped on a pipe. Sets `peak` to the KiB that it took.
+attempt() {
+  local memory=$1 status=0
+  shift
+  rm -rf out stats
+  command time -f %M -o peak kway "$@" --memory "${memory}M" --stats-file stats \
+    < <(cat "${piped:-/dev/null}") >/dev/null 2>said || status=$?
+  peak=$(tail -n 1 peak)
+  return $status
+}
+
+# Prints one cell of the table: the peak, after the size that a refusal asked for if there was one.
+cell() {
+  local memory=$budget note='' peak
+  if ! attempt "$memory" "$@" && ((peak <= memory * 1024)); then
+    memory=$(sed -n 's/.*--memory to \([0-9]*\)M.*/\1/p' said)
+    note="needs ${memory:-?}: "
+    [ -z "$memory" ] || attempt "$memory" "$@" || true
+  fi
+  if ! grep -qs "\"records_in\": $records," stats || ((peak > memory * 1024)); then
+    note="FAILED $note"
+    { echo "$title, $budget MiB: kway $*: peak $peak KiB" && cat said; } >>failures
+  fi
+  printf ' %s%d |' "$note" $(((peak + 1023) / 1024))
+}
+
+# row TITLE RECORDS OPTION...: every verb, on an input of so many records. Files are named by the
+# field $name_by, and sorted and counted by the first. $copying adds options that copy records.
+row() {
+  local title=$1 records=$2
+  shift 2
+  printf '| %s | %s |' "$title" "$budget"
+  cell sort ${copying:+-u -k1,1} "$@"
+  cell sort --by 1 ${copying:+-u} "$@"
+  cell count --by 1 ${copying:+--top 3 --distinct 1} "$@"
+  if [[ $* == *--partitions* ]]; then
+    printf ' | | |'
+  else
+    cell split --by "${name_by:-99}" -O out "$@"
+    cell split --by "${name_by:-99}" --sort-by 1 -O out "$@"
+    cell cat ${copying:+--fields 1} "$@"
+  fi
+  echo
+}
+
+# Lines of 100 bytes with distinct keys, so many times the budget.
+distinct() {
+  generate tera $((budget * $1)) >in
+  records=$(wc -l <in)
+}
+
+empty_lines() {
+  head -c $((budget << 18)) /dev/zero | tr '\0' '\n' >in
+  row 'empty lines' $((budget << 18)) in
+}
+
+long_records() {
+  local line
+  head -c $(((budget << 17) - 64)) <(base64 -w0 /dev/urandom) >long
+  for line in $(seq 20); do
+    printf %s $((line * 7 % 20)) && cat long && echo && seq 1000
+  done >in
+  row 'records near the limit in every run' 20020 in
+  piped=in row 'the same from a pipe, on 64 threads' 20020 --threads 64
+  copying=1 row 'the same with -u, --top, --distinct or --fields' 20020 in --threads 64
+  row 'the same in 3 partitions' 20020 in --threads 64 --partitions 3 -O out
+}
+
+equal_keys() {
+  head -n $((budget << 16)) <(yes 'the same line again') >in
+  row 'all keys equal' $((budget << 16)) in
+}
+
+distinct_keys() {
+  distinct 2
+  row 'all keys distinct' "$records" in
+  row '64 threads' "$records" in --threads 64
+  row '64 threads, zstd runs of 256 KiB' "$records" in --threads 64 --spill-size 256K --spill-codec zstd
+}
+
+partitions() {
+  distinct 2
+  row '10,000 partitions' "$records" in --partitions 10000 -O out
+}
+
+many_inputs() {
+  [ -d many ] || (mkdir many && seq 100000 | split -l 1 -a 4 - many/)
+  row '100,000 inputs' 100000 many
+}
+
+many_names() {
+  seq $((budget << 15)) | awk '{ print $1, $1 % 100000 }' >in
+  name_by=2 row '100,000 names' $((budget << 15)) in
+}
+
+bomb() {
+  [ -f bomb.zst ] || head -n 2000000 <(yes "$(printf %0999d 0)") | zstd -q -5 >bomb.zst
+  row "$(($(wc -c <bomb.zst) / 1000)) KB that inflate to 2 GB" 2000000 bomb.zst
+}
+
+windows() {
+  generate tera 150 >in
+  records=$(wc -l <in)
+  [ -f long.zst ] || zstd -q -1 --long=27 <in >long.zst
+  row 'a zstd window of 128 MiB' "$records" long.zst
+  piped=long.zst row 'the same from a pipe' "$records"
+  head -n 1000000 <(yes "$(printf %099d 0)") | xz -T1 --lzma2=preset=0,dict=64MiB >large.xz
+  row 'three xz windows of 64 MiB, on 64 threads' 3000000 large.xz large.xz large.xz --threads 64
+}
+
+codecs() {
+  local codec
+  distinct 1
+  for codec in zstd lz4 gzip lzo deflate hadoop-lz4 hadoop-snappy; do
+    row "$codec output, on 64 threads" "$records" in --codec $codec --threads 64
+  done
+}
+
+slow_codecs() {
+  local codec
+  head -n 100000 <(generate tera 10) >in
+  for codec in bzip2 xz xz:9 zstd:19; do
+    row "$codec output, on 64 threads" 100000 in --codec $codec --threads 64
+  done
+}
+
+huge_memory() {
+  seq 100000 >in
+  budget=$((budget << 20)) row 'a limit far past the machine' 100000 in --threads 64
+}
+
+echo '| Shape | Limit | sort | sort --by | count | split | split --sort-by | cat |'
+echo '|---|--:|--:|--:|--:|--:|--:|--:|'
+for shape in empty_lines long_records equal_keys distinct_keys partitions many_inputs many_names \
+  bomb windows codecs slow_codecs huge_memory; do
+  [[ $shape =~ $pattern ]] || continue
+  for budget in ${BUDGETS:-32 256}; do $shape; done
+done
+if [ -e failures ]; then
+  cat failures >&2
+  exit 1
+fi
