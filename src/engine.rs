@@ -36,7 +36,7 @@ pub struct Engine {
     pub(crate) cancel: Cancel,
     pub(crate) storage: Storage,
     spill_dirs: Vec<PathBuf>,
-    max_record_size: Option<usize>,
+    pub(crate) max_record_size: Option<usize>,
     on_progress: Option<Arc<ProgressCallback>>,
 }
 
@@ -130,7 +130,7 @@ impl Engine {
     }
 
     /// Refuses input records that are longer than this, at most 1 GiB. The default is an eighth of
-    /// the memory. An emitted key and value may take twice as much together.
+    /// the memory, or down to a thirty-second for a job that would not fit otherwise. An emitted key and value may take twice as much together.
     #[must_use]
     pub fn max_record_size(mut self, bytes: usize) -> Self {
         self.max_record_size = Some(bytes);

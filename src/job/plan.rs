@@ -37,6 +37,7 @@ pub(super) struct MapPlan {
 }
 
 /// What the map stage cannot do without, whatever the budget.
+#[derive(Clone, Copy)]
 struct Needs<'a> {
     listing: &'a Listing,
     /// An oversize record lies in its chunk, and perhaps twice more in a spill buffer.
@@ -45,6 +46,8 @@ struct Needs<'a> {
     writing: usize,
     /// For one reducer, so that no map stage is run whose results could not be written.
     reducing: usize,
+    /// Divides what is kept for long records and for decoders that may never come.
+    thrift: usize,
 }
 
 /// The largest chunk that a thread may hold without waiting for its turn, at least.
@@ -53,8 +56,15 @@ fn ordinary(chunk_size: usize) -> usize {
 }
 
 impl Needs<'_> {
+    fn max_record(&self, engine: &Engine) -> usize {
+        match engine.max_record_size {
+            Some(_) => engine.record_limit(),
+            None => engine.record_limit() / self.thrift,
+        }
+    }
+
     fn available(&self, engine: &Engine) -> usize {
-        let taken = engine.fixed_memory() + self.copies * engine.record_limit();
+        let taken = engine.fixed_memory() + self.copies * self.max_record(engine);
         engine.memory.saturating_sub(taken)
     }
 
@@ -69,7 +79,7 @@ impl Needs<'_> {
 
     /// The memory of each.
     fn decoder(&self, engine: &Engine, threads: usize) -> usize {
-        let all = engine.memory / DECODERS_SHARE;
+        let all = engine.memory / DECODERS_SHARE / self.thrift;
         let unknown = if self.listing.pipes > 0 {
             all.min(10 * MIB)
         } else {
@@ -149,7 +159,6 @@ impl Running {
             tally,
             ..
         } = &self.context;
-        let max_record = engine.record_limit();
         let mut output = self.smallest_output(!shuffles);
         let needs = match shuffles {
             true => Needs {
@@ -157,12 +166,14 @@ impl Running {
                 copies: 3,
                 writing: self.task_memory(&output) + RunOptions::memory(engine.spill_codec),
                 reducing: self.task_memory(&self.smallest_output(true)) + 2 * MIB,
+                thrift: 1,
             },
             false => Needs {
                 listing,
                 copies: 2,
                 writing: self.task_memory(&output),
                 reducing: 0,
+                thrift: 1,
             },
         };
         let chunks = listing
@@ -172,10 +183,18 @@ impl Running {
             .or(chunks)
             .unwrap_or(usize::MAX)
             .clamp(1, engine.thread_limit());
-        let fitting = (1..=useful).take_while(|&threads| needs.fit(engine, threads));
-        let Some(threads) = fitting.last() else {
+        // A job is not refused for the sake of records that it will probably never see.
+        let choices = [1, 2, 4].map(|thrift| Needs { thrift, ..needs });
+        let Some(needs) = choices.iter().find(|needs| needs.fit(engine, 1)) else {
             return Err(needs.refusal(engine, self.destination.main_codec()));
         };
+        let fitting = (1..=useful).take_while(|&threads| needs.fit(engine, threads));
+        let threads = if needs.thrift == 1 {
+            fitting.count()
+        } else {
+            1
+        };
+        let max_record = needs.max_record(engine);
 
         let each = (needs.available(engine) - needs.decoding(engine, threads)) / threads;
         let is_compressing =
@@ -210,7 +229,7 @@ impl Running {
                 ordinary_size,
                 max_record,
                 decoder_memory: needs.decoder(engine, threads),
-                decoder_share: DECODERS_SHARE * needs.streams(useful).max(1),
+                decoder_share: DECODERS_SHARE * needs.thrift * needs.streams(useful).max(1),
                 storage: engine.storage.clone(),
                 cancel: cancel.clone(),
                 tally: Arc::clone(tally),

@@ -21,13 +21,18 @@ fn the_size_that_a_refusal_names_is_enough() {
         "kway sort long.zst",
         "cat long.zst | kway sort",
         "cat in.gz | kway cat - <(cat long.zst) in.gz --threads 64",
-        "kway sort in.gz --codec xz:9 -O sorted",
-        "cat in | kway cat --codec xz:9",
-        "kway count --by 1 --top 3 in.gz --codec zstd:19 -O counted",
+        "kway sort --codec zstd:19 -O sorted $(yes in | head -n 60000)",
         "kway sort in.gz --max-record-size 100M",
     ] {
         follow_the_hint(&scratch, command);
     }
+}
+
+#[test]
+fn the_smallest_budget_has_room_for_a_pipe_a_folder_and_a_codec() {
+    let scratch = Scratch::new();
+    scratch
+        .run("seq 9 | gzip | kway sort -S 32M --codec zstd -O out; kway cat out | cmp - <(seq 9)");
 }
 
 #[test]
