@@ -28,7 +28,7 @@ const PATIENCE: Duration = Duration::from_millis(50);
 const MAX_STDERR_LINE: usize = 64 << 10;
 
 /// The buffers for a child's three pipes, while its lines are short.
-pub const CHILD_MEMORY: usize = 7 * READ_SIZE;
+pub const CHILD_MEMORY: usize = 8 * READ_SIZE;
 
 /// Takes the blocks of whole lines that a child writes to stdout.
 pub type OnLines<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;

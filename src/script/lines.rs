@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use memchr::{memchr, memrchr};
 
 /// Small enough for a block to be still in the cache when its lines are used.
-pub const READ_SIZE: usize = 128 << 10;
+pub const READ_SIZE: usize = 64 << 10;
 
 /// Which bytes end a line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

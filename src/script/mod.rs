@@ -115,11 +115,11 @@ impl Script {
     /// With no reducer to finish the combiner's work, the size of a batch shows in the result, so
     /// then no engine option may change it.
     fn batch_memory(&self, engine: &Engine) -> usize {
-        const LEAST: usize = 2 << 20;
-        let share = engine.memory_limit() / 16 / engine.thread_limit();
+        const LEAST: usize = 1 << 20;
+        let share = engine.memory_limit() / 32 / engine.thread_limit();
         match (&self.combiner, &self.reduce) {
             (None, _) => 0,
-            (Some(_), Reduce::Command { .. }) => share.clamp(LEAST, 16 * LEAST),
+            (Some(_), Reduce::Command { .. }) => share.clamp(LEAST, 32 * LEAST),
             (Some(_), _) => LEAST,
         }
     }

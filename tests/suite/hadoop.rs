@@ -8,7 +8,7 @@ const LIB: &str = "org.apache.hadoop.mapred.lib";
 #[track_caller]
 fn parts(scratch: &Scratch, options: &str) -> String {
     scratch.run(&format!(
-        "rm -rf out; kway hadoop -input in -output out {options}; test -e out/_SUCCESS
+        "kway hadoop -input in -output out --overwrite {options}; test -e out/_SUCCESS
          for part in out/part-*; do printf [; kway cat $part; printf ]; done"
     ))
 }

@@ -79,6 +79,10 @@ pub struct Hadoop {
 #[command(name = "kway hadoop", about = EXAMPLES, long_about = None, no_binary_name = true)]
 #[command(args_override_self = true, max_term_width = 100)]
 struct OtherWords {
+    /// Replace the output folder if it is empty or an earlier job's output
+    #[arg(long)]
+    overwrite: bool,
+
     #[command(flatten)]
     engine: EngineArgs,
 }
@@ -89,7 +93,10 @@ impl Hadoop {
         if options.has("help") || options.has("info") {
             options.engine_words = vec!["--help".into()];
         }
-        let mut engine = OtherWords::parse_from(&options.engine_words).engine;
+        let OtherWords {
+            overwrite,
+            mut engine,
+        } = OtherWords::parse_from(&options.engine_words);
         let mut settings = Settings::new(&options)?;
         refuse_the_impossible(&options, &settings)?;
         let megabytes = settings.count("mapreduce.task.io.sort.mb", 1)?;
@@ -99,7 +106,7 @@ impl Hadoop {
             .or(settings.count("mapreduce.task.io.sort.factor", 2)?);
 
         let format = InputFormat::new(&options)?;
-        let output = OutputFolder::new(&options, &settings)?;
+        let output = OutputFolder::new(&options, &settings, overwrite)?;
         let splits = splits(&options, &mut settings, format)?;
         let reducers = reducers(&options, &mut settings)?;
         settings.set(
@@ -138,6 +145,13 @@ impl Hadoop {
 }
 
 fn refuse_the_impossible(options: &Options, settings: &Settings) -> Result<()> {
+    if let Some(name) = ["input", "output"]
+        .into_iter()
+        .find(|name| !options.has(name))
+    {
+        let error = Error::usage(format!("-{name} is required"));
+        return Err(error.with_hint("`kway hadoop -help` lists the options"));
+    }
     let refusals = [
         (
             "mapdebug",
@@ -184,11 +198,6 @@ fn refuse_the_impossible(options: &Options, settings: &Settings) -> Result<()> {
 
 /// Lists the input and cuts it into map tasks, and records both in the settings.
 fn splits(options: &Options, settings: &mut Settings, format: InputFormat) -> Result<Vec<Split>> {
-    if !options.has("input") {
-        return Err(
-            Error::usage("-input is required").with_hint("`kway hadoop -help` lists the options")
-        );
-    }
     let patterns = inputs::patterns(options, settings)?;
     let files = inputs::list(&patterns, settings)?;
     let splits = match format {

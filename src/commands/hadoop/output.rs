@@ -21,16 +21,19 @@ pub struct OutputFolder {
 }
 
 impl OutputFolder {
-    pub fn new(options: &Options, settings: &Settings) -> Result<Self> {
+    pub fn new(options: &Options, settings: &Settings, overwrite: bool) -> Result<Self> {
         const LEGS: &str = "mapred.outputformat.numOfTrailingLegs";
-        let path = options
-            .get("output")
-            .ok_or_else(|| Error::usage("-output is required"))?;
+        let path = options.get("output").unwrap_or_default();
         let remedy = "write a local folder, then copy it with `hdfs dfs -put` or `aws s3 sync`";
         let path = path_of(local(path.as_bytes(), remedy)?);
         let folder = Destination::folder(path)
             .old_part_names()
             .codec(codec(settings)?);
+        let folder = if overwrite {
+            folder.overwrite()
+        } else {
+            folder
+        };
         let class = options.get("outputformat");
         let (destination, is_discarded) = match class.map(|class| (class, library_class(class))) {
             None | Some((_, Some("TextOutputFormat"))) if !options.has("lazyOutput") => {
