@@ -223,7 +223,12 @@ impl Reader {
         if is_broken {
             let detail = || {
                 let format = plan.format.map(|it| it.to_string()).unwrap_or_default();
-                format!("not valid {format}: '{}'", excerpt(text))
+                // One unclosed quote can take in the rest of a file, which an excerpt would not show.
+                let extent = match memchr::memchr_iter(b'\n', text).count() {
+                    0 => String::new(),
+                    newlines => format!(", and {} lines long", newlines + 1),
+                };
+                format!("not valid {format}{extent}: '{}'", excerpt(text))
             };
             if policy == Some(BadRecords::Fail) {
                 return Err(refusal(

@@ -187,6 +187,12 @@ fn buckets_and_bounds_follow_the_zone_across_a_change_of_clocks() {
 }
 
 #[test]
+fn an_unclosed_quote_says_how_many_lines_it_took() {
+    let said = Scratch::new().run(r#"printf 'a,b\n1,"x\n2,3\n4,5\n' | kway count --by a 2>&1"#);
+    assert!(said.contains("-:2") && said.contains("3 lines"), "{said}");
+}
+
+#[test]
 fn lines_that_end_with_a_cr_alone_are_refused() {
     Scratch::new().refuses(r"printf 'a,b\r1,2\r' | kway count --by a", &["CR alone"]);
 }

@@ -228,10 +228,9 @@ macro_rules! stored {
 // A small total has one length, so that reading it takes no branch that could be mispredicted.
 stored!(
     Total,
-    |total, to| match (u8::try_from(total.count), i32::try_from(total.sum)) {
-        (Ok(count), Ok(sum)) => {
-            let [a, b, c, d] = sum.to_le_bytes();
-            to.array([count, a, b, c, d]);
+    |total, to| match (u8::try_from(total.count), total.sum) {
+        (Ok(count), sum @ -0x80_0000..0x80_0000) => {
+            to.array(((sum as i32) << 8 | i32::from(count)).to_le_bytes());
         }
         _ => (0u8, total.count, total.sum).encode(to),
     },
@@ -242,7 +241,7 @@ stored!(
         }
         count => Self {
             count: count.into(),
-            sum: LittleEndian::read_i32(from.raw(4)).into(),
+            sum: LittleEndian::read_i24(from.raw(3)).into(),
         },
     }
 );
