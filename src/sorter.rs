@@ -72,6 +72,7 @@ impl<K: Data, V: Data> Sorter<K, V> {
             available(engine) / collectors - working_set,
             256 * KIB,
             engine,
+            None,
         );
         let shuffle = Shuffle::new(&context, Rules::default());
         context.tally.update(|stats| stats.threads = collectors);

@@ -234,7 +234,12 @@ impl Running {
                 cancel: cancel.clone(),
                 tally: Arc::clone(tally),
             },
-            allowance: Allowance::for_engine(share - waiting, 2 * ordinary_size, engine),
+            allowance: Allowance::for_engine(
+                share - waiting,
+                2 * ordinary_size,
+                engine,
+                listing.plain_bytes(),
+            ),
             output,
             waiting_output: waiting * threads,
         })

@@ -5,10 +5,7 @@ use byteorder::{ByteOrder, LE};
 use super::block::{BlockWriter, WRITE_SIZE};
 use super::codec::Kind;
 use super::index::{IndexWriter, Position, separator};
-use super::{
-    BLOCK_SIZE, Contents, Item, KEY_PADDING, LONG, LONG_HEADER, Run, SHORT_HEADER, Sorted,
-    SpillCodec, copy_padded,
-};
+use super::{BLOCK_SIZE, Contents, Item, LONG, LONG_HEADER, Run, SHORT_HEADER, Sorted, SpillCodec};
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::storage::SpillFiles;
@@ -43,7 +40,7 @@ pub(crate) fn write_run(
         options,
         blocks: BlockWriter::new(options.files.writer()?, options.codec),
         index: IndexWriter::default(),
-        block: vec![0; BLOCK_SIZE + KEY_PADDING],
+        block: vec![0; BLOCK_SIZE],
         block_size: options.block_size.clamp(LONG_HEADER, BLOCK_SIZE),
         len: 0,
         contents: Contents::default(),
@@ -77,11 +74,8 @@ impl RunWriter<'_> {
         if self.len > 0 && self.len + LONG_HEADER + suffix_len + item.value.len() <= self.block_size
         {
             let start = self.len + write_header(&item, &mut self.block[self.len..]);
-            copy_padded::<KEY_PADDING>(
-                &item.padded_key[item.shared..],
-                suffix_len,
-                &mut self.block[start..],
-            );
+            // An exact copy: reading on past the key would miss the cache.
+            self.block[start..start + suffix_len].copy_from_slice(&item.key[item.shared..]);
             self.len = start + suffix_len + item.value.len();
             match *item.value {
                 [] => {}

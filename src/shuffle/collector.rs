@@ -17,6 +17,11 @@ use crate::spill::{SpillBuffer, Tail};
 
 /// The footprint of a batch: small enough to stay in the first-level cache.
 const BATCH: usize = 32 * KIB;
+/// A smaller buffer sorts in cache, and a larger one makes the merge narrower. The sweep in
+/// `docs/tuning.md` found the best balance near this many runs, within these sizes.
+const BEST_RUN_COUNT: usize = 48;
+const SMALLEST_BUFFER: usize = 24 * MIB;
+const LARGEST_BUFFER: usize = 128 * MIB;
 /// With this many runs a collector merges some, so that its list of them stays short.
 const MAX_RUNS: usize = 2000;
 
@@ -36,32 +41,42 @@ impl Allowance {
     pub(crate) fn within(memory: usize) -> Self {
         Self {
             total: memory,
-            buffer: buffer_size(memory),
+            buffer: buffer_size(memory, LARGEST_BUFFER),
             overshoot: 2 * BATCH,
         }
     }
 
-    /// As much of `memory` as the engine's spill size allows.
-    pub(crate) fn for_engine(memory: usize, overshoot: usize, engine: &Engine) -> Self {
-        let Some(spill_size) = engine.spill_size else {
-            return Self {
-                overshoot,
-                ..Self::within(memory)
-            };
+    /// As much of `memory` as the engine's spill size allows, for `input` bytes if that is known.
+    pub(crate) fn for_engine(
+        memory: usize,
+        overshoot: usize,
+        engine: &Engine,
+        input: Option<u64>,
+    ) -> Self {
+        let (total, buffer) = match engine.spill_size {
+            Some(size) => (memory.min(size), memory.min(size).min(1024 * MIB)),
+            None => {
+                let wanted = input.map_or(usize::MAX, |bytes| bytes as usize / BEST_RUN_COUNT);
+                (
+                    memory,
+                    buffer_size(memory, wanted.clamp(SMALLEST_BUFFER, LARGEST_BUFFER)),
+                )
+            }
         };
-        let total = memory.min(spill_size);
         Self {
             total,
-            buffer: total.min(1024 * MIB),
+            buffer,
             overshoot,
         }
     }
 }
 
-/// Larger buffers sort no faster, so `memory` is divided into equal ones of at most this size.
-fn buffer_size(memory: usize) -> usize {
-    const LARGEST: usize = 128 * MIB;
-    memory / memory.div_ceil(LARGEST).max(1)
+/// Divides `memory` into equal buffers of at most `largest`, each with room for its last record.
+fn buffer_size(memory: usize, largest: usize) -> usize {
+    match memory.div_ceil(largest) {
+        0 | 1 => memory,
+        count => memory / count - 2 * BATCH,
+    }
 }
 
 pub(crate) struct Collector {

@@ -24,7 +24,7 @@ impl Scan {
     fn new(offset_mask: u64, contents: Contents) -> Self {
         Self {
             offset_mask,
-            reach: (contents.bytes / contents.records.max(1) + 8).min(320) as usize,
+            reach: (contents.bytes / contents.records.max(1) + 12).clamp(40, 320) as usize,
             next: 0,
             offset: None,
             shared: 0,
