@@ -71,8 +71,8 @@ distinct() {
 }
 
 empty_lines() {
-  head -c $((budget << 18)) /dev/zero | tr '\0' '\n' >in
-  row 'empty lines' $((budget << 18)) in
+  head -c $((budget << 17)) /dev/zero | tr '\0' '\n' >in
+  row 'empty lines' $((budget << 17)) in
 }
 
 long_records() {
@@ -115,7 +115,9 @@ many_names() {
 }
 
 bomb() {
-  [ -f bomb.zst ] || head -n 2000000 <(yes "$(printf %0999d 0)") | zstd -q -5 >bomb.zst
+  head -n 100000 <(yes "$(printf %0999d 0)") >in
+  zstd -qf in
+  for _ in $(seq 20); do cat in.zst; done >bomb.zst
   row "$(($(wc -c <bomb.zst) / 1000)) KB that inflate to 2 GB" 2000000 bomb.zst
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
@@ -236,8 +237,10 @@ impl EngineArgs {
         if let Some(bar) = bar.clone() {
             engine = engine.on_progress(move |progress| bar.show(progress));
         }
+        let on_signal = |bar: Arc<Bar>| engine.cancel.on_abandon(move || bar.close());
+        let _closing = bar.clone().map(on_signal);
         let result = job(engine);
-        bar.inspect(|bar| bar.clear());
+        bar.inspect(|bar| bar.close());
         signals::yield_to_signal();
 
         let stats = result?;

@@ -1,56 +1,70 @@
 //! The progress bar.
 
+use std::fmt::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 
 use crate::cancel::lock;
 use crate::{Phase, Progress};
 
 /// A job that is done sooner shows nothing.
 const DELAY: Duration = Duration::from_secs(1);
-const BOUNDED: &str = "{msg:6} {wide_bar} {percent:>3}% {bytes_per_sec:>12}, {eta} left";
-const UNBOUNDED: &str = "{msg:6} {bytes} {bytes_per_sec:>12}, {elapsed}";
+const BOUNDED: &str = "{msg:6} {wide_bar} {percent:>3}% {speed:>12}{left:>11}";
+const UNBOUNDED: &str = "{msg:6} {bytes} {speed:>12}, {elapsed}";
 
 pub(super) struct Bar {
     started: Instant,
     /// The job's own output would be drawn over.
     shares_terminal: bool,
-    shown: Mutex<Option<(Progress, ProgressBar)>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// The phase and its total.
+    stage: Option<(Phase, Option<u64>)>,
+    stage_started: Instant,
+    shown: Option<ProgressBar>,
+    is_closed: bool,
 }
 
 impl Bar {
     pub(super) fn new(shares_terminal: bool) -> Arc<Self> {
+        let started = Instant::now();
         Arc::new(Self {
-            started: Instant::now(),
+            started,
             shares_terminal,
-            shown: Mutex::default(),
+            state: Mutex::new(State {
+                stage: None,
+                stage_started: started,
+                shown: None,
+                is_closed: false,
+            }),
         })
     }
 
     pub(super) fn show(&self, progress: Progress) {
-        if self.started.elapsed() < DELAY {
+        let state = &mut *lock(&self.state);
+        let stage = (progress.phase, progress.total);
+        if state.stage.replace(stage) != Some(stage) {
+            state.stage_started = Instant::now();
+            state.shown.take().inspect(ProgressBar::finish_and_clear);
+        }
+        let is_in_the_way = self.shares_terminal && progress.is_writing;
+        if state.is_closed || is_in_the_way || self.started.elapsed() < DELAY {
             return;
         }
-        let mut shown = lock(&self.shown);
-        let is_new_phase = |(first, _): &mut (Progress, _)| {
-            (first.phase, first.total) != (progress.phase, progress.total)
-        };
-        if let Some((_, bar)) = shown.take_if(is_new_phase) {
-            bar.finish_and_clear();
-        }
-        if self.shares_terminal && progress.is_writing {
-            return;
-        }
-        let (_, bar) = shown.get_or_insert_with(|| (progress, new_bar(progress)));
+        let new = || new_bar(progress).with_elapsed(state.stage_started.elapsed());
+        let bar = state.shown.get_or_insert_with(new);
         bar.set_position(progress.done.max(bar.position()));
     }
 
-    pub(super) fn clear(&self) {
-        if let Some((_, bar)) = lock(&self.shown).take() {
-            bar.finish_and_clear();
-        }
+    /// Clears the bar for good.
+    pub(super) fn close(&self) {
+        let mut state = lock(&self.state);
+        state.is_closed = true;
+        state.shown.take().inspect(ProgressBar::finish_and_clear);
     }
 }
 
@@ -61,11 +75,25 @@ fn new_bar(progress: Progress) -> ProgressBar {
         None => (ProgressBar::no_length(), UNBOUNDED),
     };
     let style = ProgressStyle::with_template(template).expect("a valid template");
-    let bar = bar
-        .with_style(style)
+    let style = style.with_key("speed", speed).with_key("left", time_left);
+    bar.with_style(style)
         .with_message(progress.phase.to_string())
-        .with_position(progress.done);
-    // What was done before the bar appeared must not count as its first instant's speed.
-    bar.reset_eta();
-    bar
+        .with_position(progress.done)
+}
+
+/// The mean since the phase began. indicatif's own estimate would take all that was done before
+/// the bar appeared for the work of an instant.
+fn bytes_per_second(state: &ProgressState) -> f64 {
+    state.pos() as f64 / state.elapsed().as_secs_f64().max(0.001)
+}
+
+fn speed(state: &ProgressState, to: &mut dyn Write) {
+    let _ = write!(to, "{}/s", HumanBytes(bytes_per_second(state) as u64));
+}
+
+fn time_left(state: &ProgressState, to: &mut dyn Write) {
+    let bytes = state.len().unwrap_or(0).saturating_sub(state.pos());
+    if let Ok(time) = Duration::try_from_secs_f64(bytes as f64 / bytes_per_second(state)) {
+        let _ = write!(to, "{:#} left", HumanDuration(time));
+    }
 }

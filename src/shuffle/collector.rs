@@ -172,8 +172,14 @@ impl Collector {
     pub(crate) fn spill(&mut self) -> Result<()> {
         if self.buffer.len() > 0 {
             let largest = self.shuffle.context.engine.max_encoded();
-            self.runs
-                .push(self.shuffle.write_run(self.buffer.sorting(), largest, 0)?);
+            // A fold would copy an oversize record once more. The merge folds it instead.
+            let is_oversize =
+                self.buffer.footprint() > self.allowance.buffer + self.allowance.overshoot;
+            let records = self.buffer.sorting();
+            self.runs.push(match is_oversize {
+                true => self.shuffle.write_unfolded(records, u64::MAX, 0),
+                false => self.shuffle.write_run(records, largest, 0),
+            }?);
         }
         let has_many_runs = self.runs.len() >= MAX_RUNS;
         if has_many_runs || self.buffer.resident() > self.room() + self.allowance.overshoot {

@@ -89,6 +89,15 @@ impl Shuffle {
 
     /// Folds `records`, none longer than `largest`, into a run that has been through `level` merges.
     fn write_run(&self, records: impl Sorted, largest: usize, level: u32) -> Result<Arc<Run>> {
+        let limit = self.rules.limit.unwrap_or(u64::MAX);
+        match &self.rules.fold {
+            Fold::None => self.write_unfolded(records, limit, level),
+            fold => self.write_unfolded(Folded::new(records, fold, largest)?, limit, level),
+        }
+    }
+
+    /// Writes the first `limit` of `records` as they are.
+    fn write_unfolded(&self, records: impl Sorted, limit: u64, level: u32) -> Result<Arc<Run>> {
         let Context {
             engine,
             cancel,
@@ -100,13 +109,10 @@ impl Shuffle {
             codec: engine.spill_codec,
             block_size: engine.block_size,
             group_len: &self.rules.group_len,
-            limit: self.rules.limit.unwrap_or(u64::MAX),
+            limit,
             cancel,
         };
-        let run = match &self.rules.fold {
-            Fold::None => write_run(records, level, &options),
-            fold => write_run(Folded::new(records, fold, largest)?, level, &options),
-        }?;
+        let run = write_run(records, level, &options)?;
         tally.update(|stats| stats.runs += u64::from(level == 0));
         Ok(Arc::new(run))
     }

@@ -8,9 +8,9 @@ use crate::engine::Context;
 use crate::error::Result;
 use crate::memory::{MIB, Size, too_small};
 use crate::merge::{Cutter, Fold, Folded, KeyRange, Merger, PassLimits, Source, choose_merges};
-use crate::run::{BLOCK_SIZE, Contents, IndexReader, Run, RunOptions, RunReader};
+use crate::run::{BLOCK_SIZE, Contents, IndexReader, Item, Run, RunOptions, RunReader, Sorted};
 use crate::spill::BufferReader;
-use crate::stats::Phase;
+use crate::stats::{Phase, Tally};
 use crate::workers;
 
 /// A reader's memory when its run has only short records.
@@ -127,7 +127,7 @@ impl Shuffle {
             copies: self.fold_copies(),
         };
         for group in choose_merges(runs, runs.len() / 2, &limits) {
-            runs.push(self.merge(group)?);
+            runs.push(self.merge(group, None)?);
         }
         Ok(())
     }
@@ -235,25 +235,54 @@ impl Shuffle {
             Some(merges.iter().flatten().map(|run| run.contents.bytes).sum()),
         );
         workers::for_each(merges, threads, cancel, |group| {
-            let run = self.merge(group)?;
-            tally.advance(run.contents.bytes);
+            let run = self.merge(group, Some(tally))?;
             self.add([Source::Run(run)]);
             Ok(())
         })
     }
 
     /// Merges `runs` into one, and frees their disk space.
-    fn merge(&self, runs: Vec<Arc<Run>>) -> Result<Arc<Run>> {
+    fn merge(&self, runs: Vec<Arc<Run>>, tally: Option<&Tally>) -> Result<Arc<Run>> {
         let level = runs.iter().map(|run| run.level + 1).max().unwrap_or(1);
         let sources: Vec<_> = runs.iter().cloned().map(Source::Run).collect();
         let mut merger = Merger::new(&sources)?;
         merger.seek(&KeyRange::whole(sources.len()))?;
-        let merged = self.write_run(merger, total(&sources).largest, level)?;
+        let records = Reporting {
+            merger,
+            tally,
+            unreported: 0,
+        };
+        let merged = self.write_run(records, total(&sources).largest, level)?;
         drop(sources);
         for run in runs.into_iter().filter_map(Arc::into_inner) {
             self.context.spill_files.free(run.extent);
         }
         Ok(merged)
+    }
+}
+
+/// A merge that tells `tally` how far it has come.
+struct Reporting<'a> {
+    merger: Merger,
+    tally: Option<&'a Tally>,
+    unreported: usize,
+}
+
+impl Sorted for Reporting<'_> {
+    #[inline(always)]
+    fn advance(&mut self) -> Result<bool> {
+        let found = self.merger.advance()?;
+        self.unreported += if found { self.item().weight() } else { 0 };
+        if self.unreported >= MIB || !found {
+            let bytes = std::mem::take(&mut self.unreported) as u64;
+            self.tally.inspect(|tally| tally.advance(bytes));
+        }
+        Ok(found)
+    }
+
+    #[inline(always)]
+    fn item(&self) -> Item<'_> {
+        self.merger.item()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use kway::fields::{Field, Selection};
+use kway::fields::{Field, Selection, Value};
 use kway::key::{TEXT_HASH_START, text_hash};
 use kway::{Job, Mapped, hash_partition};
 
@@ -110,13 +110,19 @@ fn entries<'j, S: State>(
         .combine(S::merge)
         .partition_by(move |key, partitions| {
             KEYS.with_borrow_mut(|(reader, text)| {
-                text.clear();
+                let mut hash = None;
                 reader.read(&keys, key, |value| {
-                    value.write(&zone, text);
-                    text.push(b'\t');
+                    let bytes = if let Value::Text(own) = value {
+                        own
+                    } else {
+                        text.clear();
+                        value.write(&zone, text);
+                        &text[..]
+                    };
+                    let start = hash.map_or(TEXT_HASH_START, |hash| text_hash(hash, b"\t"));
+                    hash = Some(text_hash(start, bytes));
                 });
-                text.pop();
-                hash_partition(text_hash(TEXT_HASH_START, text), partitions)
+                hash_partition(hash.unwrap_or(TEXT_HASH_START), partitions)
             })
         })
 }
