@@ -1,12 +1,13 @@
 //! Sorts lines of `name score` into three part files: below 60, 60 to 80, and above 80.
 //!
-//! A line with no score is skipped, and `--stats` shows how many were.
+//! A line with no score is skipped, and stderr gets their number.
 //!
 //! ```sh
-//! cargo run --release --example score_bands -- datasets/scores.txt -O bands --stats
+//! cargo run --release --example score_bands -- datasets/scores.txt -O bands
 //! ```
 
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kway::{Error, Job, Result, excerpt};
 
@@ -16,10 +17,14 @@ fn parse_score(word: &[u8]) -> Result<i32> {
 }
 
 fn main() -> ExitCode {
-    kway::cli::run(
+    let skipped = AtomicU64::new(0);
+    let status = kway::cli::run(
         Job::map(|line, out| match line.words().nth(1) {
             Some(score) => out.emit(parse_score(score)?, line.text()),
-            None => out.count("lines with no score", 1),
+            None => {
+                skipped.fetch_add(1, Relaxed);
+                out.count("lines with no score", 1)
+            }
         })
         .partition_by(|score, _partitions| match score {
             ..60 => 0,
@@ -28,5 +33,9 @@ fn main() -> ExitCode {
         })
         .each(|_score, line, out| out.write(line))
         .partitions(3),
-    )
+    );
+    if let skipped @ 1.. = skipped.into_inner() {
+        eprintln!("warning: lines skipped for having no score: {skipped}");
+    }
+    status
 }

@@ -28,6 +28,7 @@ const MAX_RECORD_SIZE: usize = 1024 * MIB;
 pub struct Engine {
     pub(crate) memory: usize,
     pub(crate) reserved: usize,
+    pub(crate) record_copies: usize,
     pub(crate) threads: usize,
     pub(crate) spill_size: Option<usize>,
     pub(crate) spill_codec: SpillCodec,
@@ -53,6 +54,7 @@ impl Engine {
         Self {
             memory: ((platform::usable_memory() / 4) as usize).max(MIN_MEMORY),
             reserved: 0,
+            record_copies: 0,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             spill_size: None,
             spill_codec: SpillCodec::default(),
@@ -81,12 +83,21 @@ impl Engine {
         self
     }
 
+    /// Leaves room for this many more copies of the longest record, for the one task whose
+    /// [`Turn`](crate::Turn) it is. More than three in all lower the default record limit.
+    #[must_use]
+    pub fn reserve_records(mut self, copies: usize) -> Self {
+        self.record_copies += copies;
+        self
+    }
+
     /// For a [`Sorter`](crate::Sorter) inside one task of a job that runs on this engine and has
-    /// [reserved](crate::Job::reserve_per_thread) `bytes` for it. The job's room for a record of the
-    /// largest size serves both.
+    /// [reserved](crate::Job::reserve_per_thread) `bytes` for it. Long records take two
+    /// [reserved copies](Self::reserve_records) more.
     #[must_use]
     pub fn for_task(&self, bytes: usize) -> Self {
-        let mut engine = self.clone().threads(1);
+        let mut engine = self.clone().threads(1).max_record_size(self.record_limit());
+        engine.record_copies = 0;
         let needed = Context::BASE_MEMORY + self.max_encoded() + bytes;
         (engine.reserved, engine.on_progress) = (self.memory.saturating_sub(needed), None);
         engine
@@ -178,7 +189,7 @@ impl Engine {
     /// The longest input record that a job takes.
     pub fn record_limit(&self) -> usize {
         self.max_record_size
-            .unwrap_or(self.memory / 8)
+            .unwrap_or(self.memory / (2 * self.record_copies + 2).max(8))
             .min(MAX_RECORD_SIZE)
     }
 
@@ -198,7 +209,7 @@ impl Engine {
 
     /// The memory that no buffer can have.
     pub(crate) fn fixed_memory(&self) -> usize {
-        Context::BASE_MEMORY + self.reserved
+        Context::BASE_MEMORY + self.reserved + self.record_copies * self.record_limit()
     }
 
     /// The most bytes in an encoded key and value: a key may repeat the record that it is from.

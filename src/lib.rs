@@ -51,7 +51,7 @@ pub use job::{
     hash_partition,
 };
 pub use memory::Size;
-pub use output::{Destination, Output, Row, Writer};
+pub use output::{Destination, Output, Row, Turn, Writer};
 pub use run::SpillCodec;
 pub use sorter::{Sorted, Sorter};
 pub use stats::{Phase, Progress, Stats};

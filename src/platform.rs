@@ -23,6 +23,18 @@ pub fn descriptor_limit() -> usize {
     limit.map_or(usize::MAX, |limit| limit as usize)
 }
 
+/// Makes freeing a long record's copy give its memory back. By itself glibc learns to keep blocks
+/// of up to 32 MiB, in each thread's arena.
+#[cfg(feature = "cli")]
+pub(crate) fn return_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the calls take no pointers, and change only when the allocator goes to the system.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
+    }
+}
+
 /// Whether the process was started with `signal` ignored.
 #[cfg(feature = "cli")]
 pub(crate) fn is_ignored(signal: libc::c_int) -> bool {

@@ -226,6 +226,7 @@ impl EngineArgs {
             .as_deref()
             .map(report::StatsFile::check)
             .transpose()?;
+        platform::return_large_blocks();
         // The ceiling is on the whole process, and a long command line is already part of it.
         let in_use = platform::peak_memory().unwrap_or(0) as usize;
         let mut engine = self

@@ -146,7 +146,7 @@ impl<'j> MapStage<'_, 'j> {
                     .start_part(self.first_tasks[file.index()] + task as usize)?;
                 let mapper = match &mut mappers[file.input_index] {
                     Some(mapper) => mapper,
-                    unmade => unmade.insert(self.make_mapper(file, 0)?),
+                    unmade => unmade.insert(self.make_mapper(file, 0, &worker.context.output)?),
                 };
                 if let Some(fresh) = self.map_one(mapper.as_mut(), &taken, worker)? {
                     // Its scratch space may have swollen too, and only one thread's may.
@@ -181,7 +181,7 @@ impl<'j> MapStage<'_, 'j> {
             let part = file.task_part(index, self.mapping.task_size);
             let source = Source::open(file, part, reading)?;
             if !source.is_void() {
-                let mut mapper = self.make_mapper(file, index)?;
+                let mut mapper = self.make_mapper(file, index, &worker.context.output)?;
                 while !self.has_enough_before(file)
                     && mapper.wants_more()
                     && let Some(taken) =
@@ -204,12 +204,18 @@ impl<'j> MapStage<'_, 'j> {
         self.last_file.load(Relaxed) <= file.index()
     }
 
-    fn make_mapper(&self, file: &InputFile, index: u64) -> Result<Box<dyn AnyMapper + 'j>> {
+    fn make_mapper(
+        &self,
+        file: &InputFile,
+        index: u64,
+        output: &Output,
+    ) -> Result<Box<dyn AnyMapper + 'j>> {
         self.mapping.mappers[file.input_index](&Task {
             number: self.first_tasks[file.index()] + index as usize,
             file,
             part: file.task_part(index, self.mapping.task_size),
             cancel: &self.job.context.cancel,
+            turn: &output.turn(),
             output_folder: self.job.files.staged_folder(),
         })
     }

@@ -11,6 +11,7 @@ use crate::cancel::Cancel;
 use crate::error::{ErrorKind, Result};
 use crate::input::{Chunk, InputFile, Record};
 use crate::key::Data;
+use crate::output::Turn;
 
 /// A mapper with state. It sees the records of one [`Task`], in order.
 pub trait Mapper {
@@ -58,6 +59,8 @@ pub struct Task<'a> {
     pub part: Range<u64>,
     /// Says when to give up.
     pub cancel: &'a Cancel,
+    /// To wait for before holding a long record that did not come in a chunk.
+    pub turn: &'a Turn,
     /// If the destination is a folder: files put here are committed with the output.
     pub output_folder: Option<&'a Path>,
 }

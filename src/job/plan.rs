@@ -42,6 +42,8 @@ struct Needs<'a> {
     listing: &'a Listing,
     /// An oversize record lies in its chunk, and perhaps twice more in a spill buffer.
     copies: usize,
+    /// Those that the user's code makes. Only for ordinary chunks is each thread charged them.
+    user_copies: usize,
     /// For one thread's output and runs.
     writing: usize,
     /// For one reducer, so that no map stage is run whose results could not be written.
@@ -69,7 +71,8 @@ impl Needs<'_> {
     }
 
     fn working_set(&self, chunk_size: usize, ordinary_size: usize) -> usize {
-        Context::THREAD_MEMORY + self.writing + chunk_size + self.copies * ordinary_size
+        let chunks = chunk_size + (self.copies + self.user_copies) * ordinary_size;
+        Context::THREAD_MEMORY + self.writing + chunks
     }
 
     /// How many decoders may be open at once.
@@ -164,6 +167,7 @@ impl Running {
             true => Needs {
                 listing,
                 copies: 3,
+                user_copies: engine.record_copies,
                 writing: self.task_memory(&output) + RunOptions::memory(engine.spill_codec),
                 reducing: self.task_memory(&self.smallest_output(true)) + 2 * MIB,
                 thrift: 1,
@@ -171,6 +175,7 @@ impl Running {
             false => Needs {
                 listing,
                 copies: 2,
+                user_copies: engine.record_copies,
                 writing: self.task_memory(&output),
                 reducing: 0,
                 thrift: 1,

@@ -141,6 +141,7 @@ impl Running {
                 let partition = Partition {
                     number,
                     cancel: &self.context.cancel,
+                    turn: &output.turn(),
                     output_folder: self.files.staged_folder(),
                 };
                 (reduction.reduce)(groups, &partition, output)

@@ -6,7 +6,7 @@ use super::groups::{Groups, Values};
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::key::Data;
-use crate::output::Output;
+use crate::output::{Output, Turn};
 
 /// A reducer with state. It sees the keys of one [`Partition`], in order.
 pub trait Reducer {
@@ -36,6 +36,8 @@ pub struct Partition<'a> {
     pub number: usize,
     /// Says when to give up.
     pub cancel: &'a Cancel,
+    /// To wait for before holding a long record of its own.
+    pub turn: &'a Turn,
     /// If the destination is a folder: files put here are committed with the output.
     pub output_folder: Option<&'a Path>,
 }

@@ -13,10 +13,10 @@ use crossbeam::channel::{Receiver, Sender, bounded};
 use super::plan::DECODERS_SHARE;
 use super::{Job, Running};
 use crate::cancel::lock;
-use crate::engine::Context;
-use crate::error::{Error, ErrorKind, Result};
+use crate::engine::{Context, Engine};
+use crate::error::Result;
 use crate::input::{Chunk, Listing, Reading, Source};
-use crate::memory::{Buffer, KIB, MIB, Size};
+use crate::memory::{Buffer, KIB, MIB, too_small};
 use crate::output::{Output, Stage};
 use crate::platform;
 use crate::stats::Phase;
@@ -124,10 +124,24 @@ struct StreamPlan {
     reading: Reading,
     /// The threads that prepare batches. The consumer mostly waits if they are all busy.
     helpers: usize,
+    engine: Engine,
+    files: usize,
     for_batches: usize,
     in_batches: AtomicUsize,
     /// Held with the one chunk that may be larger than ordinary.
     oversize: Mutex<()>,
+}
+
+impl StreamPlan {
+    /// A budget in which every batch could be as large as `batch`, or as the usual one is now.
+    fn memory_for(&self, batch: usize) -> usize {
+        let batches = (2 * self.files * batch).max(2 * self.in_batches.load(Relaxed));
+        let rest = self.engine.memory - self.for_batches - beside_batches(&self.engine);
+        self.engine.memory_that(|engine| {
+            beside_batches(engine) + engine.memory / DECODERS_SHARE + rest + batches
+                <= engine.memory
+        })
+    }
 }
 
 impl Running {
@@ -155,10 +169,8 @@ impl Running {
                 0
             })
             .max(listing.hungriest.as_ref().map_or(0, |(needed, _)| *needed));
-        // An oversize record is in its chunk, and then in a batch that is not counted yet.
-        let needed = engine.fixed_memory()
+        let needed = beside_batches(engine)
             + self.task_memory(&self.smallest_output(true))
-            + 2 * engine.record_limit()
             + helpers * Context::THREAD_MEMORY
             + decoders * decoder_memory
             + files * FILE_MEMORY;
@@ -176,11 +188,19 @@ impl Running {
                 tally: Arc::clone(tally),
             },
             helpers,
+            engine: engine.clone(),
+            files,
             for_batches,
             in_batches: 0.into(),
             oversize: Mutex::default(),
         })
     }
+}
+
+/// An oversize record is in its chunk, and then in a batch that is not counted yet. The copies
+/// that mappers and reducers would make are not needed.
+fn beside_batches(engine: &Engine) -> usize {
+    engine.fixed_memory() + 2 * engine.record_limit() - engine.record_copies * engine.record_limit()
 }
 
 struct OpenFile<F> {
@@ -218,10 +238,10 @@ impl<F> OpenFile<F> {
             self.buffer = reading.buffer()?;
         }
         if plan.in_batches.fetch_add(batch.memory(), Relaxed) + batch.memory() > plan.for_batches {
-            let room = Size(plan.for_batches as u64);
-            let message = format!("the inputs' next records take more than {room} together");
-            return Err(Error::new(ErrorKind::Memory, message)
-                .with_hint("raise --memory, or set --merge-factor below the number of inputs"));
+            return Err(too_small(
+                "merging such long records",
+                plan.memory_for(batch.memory()),
+            ));
         }
         Ok(true)
     }

@@ -21,5 +21,6 @@ pub(crate) use files::Files;
 pub(crate) use names::Names;
 pub(crate) use part::{OutputPlan, Part, Stage};
 pub use row::Row;
+pub use sink::Turn;
 pub(crate) use sink::{Sink, Ticket};
 pub use writer::{Output, Writer};

@@ -37,6 +37,21 @@ impl Ticket {
     }
 }
 
+/// A task's place in the queue for the [reserved copies](crate::Engine::reserve_records) of a long
+/// record. A mapper that is given an unusually large chunk has its turn already.
+#[derive(Clone)]
+pub struct Turn {
+    pub(super) sink: Arc<Sink>,
+    pub(super) ticket: Ticket,
+}
+
+impl Turn {
+    /// Blocks until all earlier tasks have finished. The turn then lasts to the end of this one.
+    pub fn wait(&self) -> Result<()> {
+        self.sink.wait_turn(self.ticket)
+    }
+}
+
 /// Bytes that are ready for their files.
 pub(super) struct Segment {
     pub(super) bytes: Buffer,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::delivery::Delivery;
 use super::files::Target;
 use super::named::{Named, Naming};
-use super::sink::{SEGMENT, Sink, Ticket};
+use super::sink::{SEGMENT, Sink, Ticket, Turn};
 use super::{Names, OutputPlan, Part, Row};
 use crate::codec::Codec;
 use crate::error::{Error, Result, excerpt};
@@ -87,6 +87,14 @@ impl Output {
     /// The number of the map task or the partition that is being written.
     pub fn part(&self) -> usize {
         self.part.number
+    }
+
+    /// The turn of the chunk, task or range of keys that is being worked on.
+    pub fn turn(&self) -> Turn {
+        Turn {
+            sink: Arc::clone(&self.delivery.sink),
+            ticket: self.delivery.ticket,
+        }
     }
 
     pub(crate) fn new(

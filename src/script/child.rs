@@ -12,7 +12,7 @@ use std::thread;
 use std::time::Duration;
 
 use kway::platform::{resize_pipe, splice};
-use kway::{Cancel, CleanupGuard, Error, Output, Result};
+use kway::{Cancel, CleanupGuard, Error, Output, Result, Turn};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -36,6 +36,8 @@ pub type OnLines<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 /// What the engine allows the children of a job.
 #[derive(Clone, Copy)]
 pub struct Limits {
+    /// A task waits for its turn before it holds a longer line.
+    pub short_line_len: usize,
     pub max_line_len: usize,
     pub pipe_capacity: usize,
 }
@@ -92,6 +94,7 @@ pub struct Child<'a> {
     surroundings: &'a Surroundings,
     limits: Limits,
     cancel: Cancel,
+    turn: Turn,
     /// The input file or the partition, for messages.
     place: String,
     process: process::Child,
@@ -126,6 +129,7 @@ impl<'a> Child<'a> {
             surroundings,
             limits,
             cancel: task.cancel.clone(),
+            turn: task.turn.clone(),
             place: task.to_string(),
             stdin,
             stdout: Stream {
@@ -225,7 +229,10 @@ impl<'a> Child<'a> {
             if self.stdout.buffer.unfinished_len() > self.limits.max_line_len {
                 let limit = self.limits.max_line_len;
                 let error = self.failure(&format!("wrote a line of more than {limit} bytes"));
-                return Err(error.with_hint("raise --max-record-size"));
+                return Err(error.with_hint("raise --max-record-size or --memory"));
+            }
+            if self.stdout.buffer.unfinished_len() > self.limits.short_line_len {
+                self.turn.wait()?;
             }
         }
         self.drain_stderr().map(drop)

@@ -215,7 +215,7 @@ fn combine(
     out: &mut Entries<'_>,
 ) -> Result<()> {
     let shuffle = &job.script.shuffle;
-    let (mut blocks, mut scratch) = (Blocks::default(), Scratch::default());
+    let (mut blocks, mut scratch) = (Blocks::new(true), Scratch::default());
     for (partition, entries) in batch.sorted() {
         let mut on_lines = |block: &[u8]| {
             lines(block, job.script.terminator()).try_for_each(|line| {

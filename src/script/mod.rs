@@ -36,6 +36,7 @@ pub use self::shuffle::{Hash, Joint, Shuffle};
 pub use self::store::Store;
 
 use self::child::{CHILD_MEMORY, Child, Limits};
+use self::lines::READ_SIZE;
 use self::mapper::{ShufflingMapper, StoringMapper};
 use self::program::Assignment;
 use self::reducer::{AggregateReducer, LineReducer};
@@ -95,7 +96,10 @@ impl Script {
         };
         let children = 1 + usize::from(self.combiner.is_some());
         let batch_memory = self.batch_memory(engine);
+        let engine = &engine.clone().reserve_records(self.line_copies());
         let limits = Limits {
+            // No more than an ordinary chunk, of which each thread has room for as many copies.
+            short_line_len: (engine.memory_limit() / 256 / engine.thread_limit()).max(READ_SIZE),
             max_line_len: engine.record_limit(),
             pipe_capacity: pace::fair_capacity(children * engine.thread_limit()),
         };
@@ -110,6 +114,18 @@ impl Script {
             .job()
             .reserve_per_thread(memory)
             .run(&input, destination, engine)
+    }
+
+    /// The most copies of one line that a task holds beside the engine's own.
+    fn line_copies(&self) -> usize {
+        let ranked = usize::from(self.shuffle.comparator.is_some());
+        let mapping = 1 + 2 * ranked;
+        let combining = usize::from(self.combiner.is_some()) * (2 + 5 * ranked);
+        let reducing = match self.reduce {
+            Reduce::Aggregate(_) => 2 + 2 * ranked,
+            _ => 1 + 2 * ranked,
+        };
+        reducing.max(mapping + combining)
     }
 
     /// With no reducer to finish the combiner's work, the size of a batch shows in the result, so
@@ -158,10 +174,11 @@ impl<'a> Running<'a> {
                     (0..times).try_for_each(|_| joint.write((key, value), out))
                 })
             }
-            Reduce::Identity(joint) => shuffled
-                .reduce_partitions(move |_| Ok(LineReducer::new(script, joint, None, false))),
+            Reduce::Identity(joint) => {
+                shuffled.reduce_partitions(move |_| Ok(LineReducer::new(self, joint, None, false)))
+            }
             Reduce::Aggregate(joint) => {
-                shuffled.reduce_partitions(move |_| Ok(AggregateReducer::new(script, joint)))
+                shuffled.reduce_partitions(move |_| Ok(AggregateReducer::new(self, joint)))
             }
             Reduce::Command {
                 program,
@@ -170,7 +187,7 @@ impl<'a> Running<'a> {
             } => shuffled.reduce_partitions(move |partition| {
                 let child = self.start(program, &reduce_assignment(partition))?;
                 Ok(LineReducer::new(
-                    script,
+                    self,
                     joint,
                     Some(child),
                     *mutes_empty_partitions,
@@ -184,6 +201,15 @@ impl<'a> Running<'a> {
         Child::start(program, task, &self.script.surroundings, self.limits)
     }
 
+    /// Waits for the room that copies of an entry take, if it is long.
+    #[inline]
+    fn admit(&self, order: &[u8], rest: &[u8], out: &Output) -> Result<()> {
+        match order.len() + rest.len() > self.limits.short_line_len {
+            true => out.turn().wait(),
+            false => Ok(()),
+        }
+    }
+
     fn map_assignment(&self, task: &Task<'_>) -> Assignment {
         let (start, len) = (self.extent)(task);
         Assignment {
@@ -191,6 +217,7 @@ impl<'a> Running<'a> {
             input: Some((task.file.path().into(), start, len)),
             output_folder: task.output_folder.map(Into::into),
             cancel: task.cancel.clone(),
+            turn: task.turn.clone(),
         }
     }
 }
@@ -201,5 +228,6 @@ fn reduce_assignment(partition: &Partition<'_>) -> Assignment {
         input: None,
         output_folder: partition.output_folder.map(Into::into),
         cancel: partition.cancel.clone(),
+        turn: partition.turn.clone(),
     }
 }

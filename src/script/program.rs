@@ -10,7 +10,7 @@ use std::process::{self, Command, Stdio};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fmt, io};
 
-use kway::{Cancel, Error, Result, excerpt};
+use kway::{Cancel, Error, Result, Turn, excerpt};
 use rustix::io::Errno;
 
 use super::aliases::variable_names;
@@ -69,6 +69,7 @@ pub struct Assignment {
     /// Where the output folder is being built.
     pub output_folder: Option<PathBuf>,
     pub cancel: Cancel,
+    pub turn: Turn,
 }
 
 impl fmt::Display for Assignment {

@@ -2,16 +2,16 @@
 
 use kway::{Output, Reducer, Result, Values};
 
-use super::Script;
 use super::aggregate::Aggregate;
 use super::child::Child;
 use super::shuffle::{Blocks, Joint, Key, Scratch};
+use super::{Running, Script};
 
 type KeyParts<'a> = (&'a [u8], u32, &'a [u8]);
 
 /// Makes lines again, and stores them or what a child makes of them.
 pub struct LineReducer<'a> {
-    script: &'a Script,
+    job: &'a Running<'a>,
     joint: &'a Joint,
     child: Option<Child<'a>>,
     blocks: Blocks,
@@ -22,16 +22,17 @@ pub struct LineReducer<'a> {
 
 impl<'a> LineReducer<'a> {
     pub fn new(
-        script: &'a Script,
+        job: &'a Running<'a>,
         joint: &'a Joint,
         child: Option<Child<'a>>,
         mutes_if_empty: bool,
     ) -> Self {
+        let takes_pieces = child.is_some();
         Self {
-            script,
+            job,
             joint,
             child,
-            blocks: Blocks::default(),
+            blocks: Blocks::new(takes_pieces),
             first: Scratch::default(),
             is_mute: mutes_if_empty,
         }
@@ -61,20 +62,21 @@ impl Reducer for LineReducer<'_> {
         weights: Values<'_, i64>,
         out: &mut Output,
     ) -> Result<()> {
+        self.job.admit(order, rest, out)?;
         self.is_mute = false;
-        let pair = self.script.shuffle.pair(order, rest, &mut self.first);
+        let pair = self.job.script.shuffle.pair(order, rest, &mut self.first);
         self.blocks.push(self.joint, pair, weights.sum(), |block| {
-            send(self.script, &mut self.child, block, out)
+            send(self.job.script, &mut self.child, block, out)
         })
     }
 
     fn finish(&mut self, out: &mut Output) -> Result<()> {
         self.blocks
-            .flush(|block| send(self.script, &mut self.child, block, out))?;
+            .flush(|block| send(self.job.script, &mut self.child, block, out))?;
         match &mut self.child {
             Some(child) if self.is_mute => child.finish(&mut |_| Ok(())),
             Some(child) => {
-                child.finish(&mut |lines| self.script.put(lines, out))?;
+                child.finish(&mut |lines| self.job.script.put(lines, out))?;
                 child.count(out)
             }
             None => Ok(()),
@@ -84,7 +86,7 @@ impl Reducer for LineReducer<'_> {
 
 /// Writes one row for each key.
 pub struct AggregateReducer<'a> {
-    script: &'a Script,
+    job: &'a Running<'a>,
     joint: &'a Joint,
     first: Scratch,
     key: Vec<u8>,
@@ -94,9 +96,9 @@ pub struct AggregateReducer<'a> {
 }
 
 impl<'a> AggregateReducer<'a> {
-    pub fn new(script: &'a Script, joint: &'a Joint) -> Self {
+    pub fn new(job: &'a Running<'a>, joint: &'a Joint) -> Self {
         Self {
-            script,
+            job,
             joint,
             first: Scratch::default(),
             key: Vec::new(),
@@ -116,8 +118,9 @@ impl Reducer for AggregateReducer<'_> {
         weights: Values<'_, i64>,
         out: &mut Output,
     ) -> Result<()> {
+        self.job.admit(order, rest, out)?;
         let mut first = std::mem::take(&mut self.first);
-        let (key, item) = self.script.shuffle.pair(order, rest, &mut first);
+        let (key, item) = self.job.script.shuffle.pair(order, rest, &mut first);
         if self.open.is_none() || self.key != key {
             self.finish(out)?;
             let (function, id) = Aggregate::of(key)?;
@@ -140,6 +143,6 @@ impl Reducer for AggregateReducer<'_> {
         self.row.clear();
         self.joint
             .append((id.as_bytes(), function.report().as_bytes()), &mut self.row);
-        self.script.put(&self.row, out)
+        self.job.script.put(&self.row, out)
     }
 }

@@ -166,11 +166,21 @@ impl Joint {
 }
 
 /// Gathers lines into blocks, so that a child is fed in large writes.
-#[derive(Default)]
-pub struct Blocks(Vec<u8>);
+pub struct Blocks {
+    bytes: Vec<u8>,
+    /// Whether a long line may be sent in pieces, which spares a copy of it.
+    takes_pieces: bool,
+}
 
 impl Blocks {
     const SIZE: usize = 128 << 10;
+
+    pub fn new(takes_pieces: bool) -> Self {
+        Self {
+            bytes: Vec::new(),
+            takes_pieces,
+        }
+    }
 
     /// Adds a line `times` times, and hands on each block that fills.
     #[inline]
@@ -181,18 +191,24 @@ impl Blocks {
         times: i64,
         mut send: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
+        if self.takes_pieces && pair.0.len() + pair.1.len() > Self::SIZE {
+            self.flush(&mut send)?;
+            let value = if joint.has_value { pair.1 } else { &[] };
+            let pieces = [pair.0, &joint.separator, value, &[joint.terminator]];
+            return (0..times).try_for_each(|_| pieces.into_iter().try_for_each(&mut send));
+        }
         let mut left = times as usize;
         while left > 0 {
-            let start = self.0.len();
-            joint.append(pair, &mut self.0);
-            let (len, mut copies) = (self.0.len() - start, 1);
-            while copies < left && self.0.len() < Self::SIZE {
+            let start = self.bytes.len();
+            joint.append(pair, &mut self.bytes);
+            let (len, mut copies) = (self.bytes.len() - start, 1);
+            while copies < left && self.bytes.len() < Self::SIZE {
                 let more = copies.min(left - copies);
-                self.0.extend_from_within(start..start + more * len);
+                self.bytes.extend_from_within(start..start + more * len);
                 copies += more;
             }
             left -= copies;
-            if self.0.len() >= Self::SIZE {
+            if self.bytes.len() >= Self::SIZE {
                 self.flush(&mut send)?;
             }
         }
@@ -200,9 +216,9 @@ impl Blocks {
     }
 
     pub fn flush(&mut self, mut send: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        if !self.0.is_empty() {
-            send(&self.0)?;
-            self.0.clear();
+        if !self.bytes.is_empty() {
+            send(&self.bytes)?;
+            self.bytes.clear();
         }
         Ok(())
     }

@@ -214,7 +214,9 @@ impl Shuffle {
         if runs.len() < 2 || hardest_pair > available || last_merge > engine.memory {
             // With more memory the records fall into other runs, so this allows for the worst.
             let any_pair = limits.needs(runs.first().into_iter().chain(runs.first())) + overhead;
-            let needed = last_merge.max(fixed + any_pair) + MIB;
+            let merging = last_merge.max(fixed + any_pair) - engine.fixed_memory();
+            let needed =
+                engine.memory_that(|engine| engine.fixed_memory() + merging <= engine.memory);
             let largest = Size(total(&hardest).largest as u64);
             return Err(too_small(format!("merging records of {largest}"), needed));
         }

@@ -41,6 +41,8 @@ fn score_bands_orders_three_parts_by_score() {
         scratch.run("paste -sd, out/part*"),
         "gus 9,di 59\nflo 60,ed 80,al 80\nbo 81,an 100\n"
     );
+    let said = scratch.run("score_bands in 2>&1 >/dev/null");
+    assert_eq!(said, "warning: lines skipped for having no score: 2\n");
     scratch.write("bad", "an 100\nbo 8l\n");
     scratch.refuses("score_bands bad", &["bad:2", "'8l'"]);
 }

@@ -15,6 +15,7 @@ mod harness;
 mod inputs;
 mod library;
 mod limits;
+mod long_records;
 mod run;
 mod signals;
 mod sort;

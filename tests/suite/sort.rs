@@ -381,3 +381,15 @@ fn merging_by_fields_fails_on_disorder() {
     );
     assert!(!scratch.path("out").exists());
 }
+
+#[test]
+fn a_merge_never_cuts_between_equal_keys() {
+    let scratch = Scratch::new();
+    scratch.write("a", "1 a\n1 c\n2 a\n");
+    scratch.write("b", "1 b\n1 d\n0 late\n");
+    scratch.run("kway sort -m -k1,1 --partitions 2 a b -O out");
+    assert_eq!(
+        scratch.run("paste -sd, out/part*"),
+        "1 a,1 b,1 c,1 d,0 late\n2 a\n"
+    );
+}

@@ -57,6 +57,10 @@ impl KeyBatch {
         self.spans.len()
     }
 
+    pub fn keys_len(&self) -> usize {
+        self.keys_start(self.len())
+    }
+
     pub fn memory(&self) -> usize {
         self.keys.len() + self.spans.capacity() * size_of::<Span>()
     }

@@ -54,7 +54,7 @@ fn write_in_input_order(
     out: &mut Output,
 ) -> Result<()> {
     thread_local!(static REUSED: std::cell::Cell<Held> = std::cell::Cell::default());
-    let mut write = |record: &[u8]| {
+    let write = |record: &[u8], out: &mut Output| {
         if quota.take() {
             out.write(record)
         } else {
@@ -65,16 +65,22 @@ fn write_in_input_order(
     while let Some((record, position)) = records.next_ref() {
         if held.bytes.len() + record.len() + size_of_val(&held.spans[..]) > HELD {
             let mut sorter = Sorter::<(Position, Vec<u8>), ()>::new(sorting)?;
-            sorter.push((position, record), ())?;
+            let mut push = |position: Position, record: &[u8]| {
+                if record.len() > HELD {
+                    out.turn().wait()?;
+                }
+                sorter.push((position, record), ())
+            };
+            push(position, record)?;
             for (position, span) in held.spans {
-                sorter.push((position, &held.bytes[span]), ())?;
+                push(position, &held.bytes[span])?;
             }
             while let Some((record, position)) = records.next_ref() {
-                sorter.push((position, record), ())?;
+                push(position, record)?;
             }
             let mut sorted = sorter.finish()?;
             while let Some(((_, record), ())) = sorted.next_ref()? {
-                write(record)?;
+                write(record, out)?;
             }
             return Ok(());
         }
@@ -84,7 +90,7 @@ fn write_in_input_order(
     }
     held.spans.sort_unstable_by_key(|(position, _)| *position);
     for (_, span) in held.spans.drain(..) {
-        write(&held.bytes[span])?;
+        write(&held.bytes[span], out)?;
     }
     held.bytes.clear();
     REUSED.set(held);

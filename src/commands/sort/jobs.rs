@@ -41,7 +41,11 @@ impl Plan<'_> {
         let is_by_fields = matches!(keys, Keys::Fields(_));
         let checker = (self.is_merge && is_by_fields).then(|| Checker::new(self.ordering));
         let checker = checker.as_ref();
-        self.reading.supervise(|mut engine| {
+        self.reading.supervise(|engine| {
+            let mut engine = engine.reserve_records(self.record_copies());
+            if checker.is_some() {
+                engine = engine.reserve(Checker::MEMORY);
+            }
             let job = match (keys, *last_resort) {
                 (Keys::Fields(_), _) if *is_unique => distinct::job(self, checker, &mut engine),
                 _ if self.is_merge && !is_by_fields => merge::job(self, &mut engine),
@@ -54,7 +58,7 @@ impl Plan<'_> {
             let needs_all = is_by_fields && (*is_unique || self.limit.is_some());
             let can_stream = self.is_merge && !needs_all;
             let job = if can_stream {
-                streaming::add_to(job, self, checker)
+                streaming::add_to(job, self, is_by_fields)
             } else {
                 job
             };
@@ -63,7 +67,28 @@ impl Plan<'_> {
         })
     }
 
-    fn is_balanced(&self) -> bool {
+    /// How many copies of a record or of its keys a task holds, beside those of the engine.
+    fn record_copies(&self) -> usize {
+        let ordering = self.ordering;
+        match ordering.keys {
+            Keys::None => {
+                if self.is_merge {
+                    2 + usize::from(ordering.is_unique)
+                } else {
+                    0
+                }
+            }
+            // The highest line and the present one, each with its keys.
+            Keys::Gnu(_) if self.is_merge => 4,
+            Keys::Fields(_) if self.is_merge => Checker::COPIES + 1,
+            Keys::Fields(_) if ordering.is_unique => 2,
+            // The keys are encoded apart, and decoded to find their end.
+            Keys::Gnu(_) if self.is_balanced() && ordering.last_resort.is_some() => 2,
+            Keys::Gnu(_) | Keys::Fields(_) => 0,
+        }
+    }
+
+    pub fn is_balanced(&self) -> bool {
         self.partitions > 1 && self.ranges.is_none()
     }
 
@@ -163,7 +188,7 @@ impl Plan<'_> {
                 };
                 let tally =
                     batch.fill(&mut entries, chunk, |entry| emit(entry, &mut scratch, out))?;
-                checker.check(chunk, &batch)?;
+                checker.check(chunk, &batch, || out.turn().wait())?;
                 count(tally, out)
             }
         })

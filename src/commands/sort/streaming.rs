@@ -12,14 +12,21 @@ use super::check::Checker;
 use super::entries::{Entries, Keyed, Ordering, count};
 use super::jobs::Plan;
 
-pub fn add_to<'j>(job: Job<'j>, plan: &'j Plan<'_>, checker: Option<&'j Checker<'_>>) -> Job<'j> {
+/// A copy of a longer record is not kept for reuse.
+const LONG_RECORD: usize = 1 << 20;
+
+pub fn add_to<'j>(job: Job<'j>, plan: &'j Plan<'_>, checks_order: bool) -> Job<'j> {
     job.streamed_if_possible(
         move || {
             let mut entries = Entries::new(plan.reading, plan.ordering);
+            let checker = checks_order.then(|| Checker::new(plan.ordering));
             move |chunk: &Chunk<'_>, records: &mut Records| {
                 records.tally = records.keys.fill(&mut entries, chunk, |_| Ok(()))?;
                 chunk.bytes().clone_into(&mut records.chunk);
-                checker.map_or(Ok(()), |checker| checker.check(chunk, &records.keys))
+                records.is_copied = checks_order || plan.ordering.is_unique;
+                // A file's chunks come in order, so each has its turn.
+                let check = |checker: &Checker<'_>| checker.check(chunk, &records.keys, || Ok(()));
+                checker.as_ref().map_or(Ok(()), check)
             }
         },
         move |streams, out| merge(streams, plan.ordering, plan.limit.unwrap_or(u64::MAX), out),
@@ -32,11 +39,14 @@ struct Records {
     chunk: Vec<u8>,
     keys: KeyBatch,
     tally: Option<Tally>,
+    /// Whether one of its records is kept, to be compared with the next.
+    is_copied: bool,
 }
 
 impl Batch for Records {
     fn memory(&self) -> usize {
-        self.chunk.capacity() + self.keys.memory()
+        let copy = usize::from(self.is_copied) * (self.chunk.len() + self.keys.keys_len());
+        self.chunk.capacity() + self.keys.memory() + copy
     }
 }
 
@@ -71,6 +81,9 @@ fn merge(
             wanted -= 1;
             if ordering.is_unique {
                 let (keys, line) = written.get_or_insert_default();
+                if keys.capacity() + line.capacity() > LONG_RECORD {
+                    (*keys, *line) = Default::default();
+                }
                 // Under `-u` only one of the two is compared.
                 match ordering.last_resort {
                     Some(_) => keyed.1.clone_into(line),
