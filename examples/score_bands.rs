@@ -34,7 +34,8 @@ fn main() -> ExitCode {
         .each(|_score, line, out| out.write(line))
         .partitions(3),
     );
-    if let skipped @ 1.. = skipped.into_inner() {
+    let skipped = skipped.into_inner();
+    if skipped > 0 && status == ExitCode::SUCCESS {
         eprintln!("warning: lines skipped for having no score: {skipped}");
     }
     status

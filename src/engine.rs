@@ -84,7 +84,7 @@ impl Engine {
     }
 
     /// Leaves room for this many more copies of the longest record, for the one task whose
-    /// [`Turn`](crate::Turn) it is. More than three in all lower the default record limit.
+    /// [`Turn`](crate::Turn) it is. More than two in all lower the default record limit.
     #[must_use]
     pub fn reserve_records(mut self, copies: usize) -> Self {
         self.record_copies += copies;
@@ -189,7 +189,7 @@ impl Engine {
     /// The longest input record that a job takes.
     pub fn record_limit(&self) -> usize {
         self.max_record_size
-            .unwrap_or(self.memory / (2 * self.record_copies + 2).max(8))
+            .unwrap_or(self.memory / (2 * self.record_copies + 4).max(8))
             .min(MAX_RECORD_SIZE)
     }
 
@@ -209,7 +209,12 @@ impl Engine {
 
     /// The memory that no buffer can have.
     pub(crate) fn fixed_memory(&self) -> usize {
-        Context::BASE_MEMORY + self.reserved + self.record_copies * self.record_limit()
+        self.program_memory() + self.record_copies * self.record_limit()
+    }
+
+    /// The part of that which is not for copies of records.
+    pub(crate) fn program_memory(&self) -> usize {
+        Context::BASE_MEMORY + self.reserved
     }
 
     /// The most bytes in an encoded key and value: a key may repeat the record that it is from.

@@ -215,6 +215,7 @@ impl<'j> MapStage<'_, 'j> {
             file,
             part: file.task_part(index, self.mapping.task_size),
             cancel: &self.job.context.cancel,
+            record_limit: self.plan.reading.max_record,
             turn: &output.turn(),
             output_folder: self.job.files.staged_folder(),
         })

@@ -61,6 +61,8 @@ pub struct Task<'a> {
     pub cancel: &'a Cancel,
     /// To wait for before holding a long record that did not come in a chunk.
     pub turn: &'a Turn,
+    /// The longest record that this job takes, which a small budget may have lowered.
+    pub record_limit: usize,
     /// If the destination is a folder: files put here are committed with the output.
     pub output_folder: Option<&'a Path>,
 }

@@ -40,10 +40,9 @@ pub(super) struct MapPlan {
 #[derive(Clone, Copy)]
 struct Needs<'a> {
     listing: &'a Listing,
-    /// An oversize record lies in its chunk, and perhaps twice more in a spill buffer.
+    /// An oversize record lies in its chunk, and perhaps twice more in a spill buffer and in
+    /// the copies that the user has reserved.
     copies: usize,
-    /// Those that the user's code makes. Only for ordinary chunks is each thread charged them.
-    user_copies: usize,
     /// For one thread's output and runs.
     writing: usize,
     /// For one reducer, so that no map stage is run whose results could not be written.
@@ -66,12 +65,12 @@ impl Needs<'_> {
     }
 
     fn available(&self, engine: &Engine) -> usize {
-        let taken = engine.fixed_memory() + self.copies * self.max_record(engine);
+        let taken = engine.program_memory() + self.copies * self.max_record(engine);
         engine.memory.saturating_sub(taken)
     }
 
     fn working_set(&self, chunk_size: usize, ordinary_size: usize) -> usize {
-        let chunks = chunk_size + (self.copies + self.user_copies) * ordinary_size;
+        let chunks = chunk_size + self.copies * ordinary_size;
         Context::THREAD_MEMORY + self.writing + chunks
     }
 
@@ -166,16 +165,14 @@ impl Running {
         let needs = match shuffles {
             true => Needs {
                 listing,
-                copies: 3,
-                user_copies: engine.record_copies,
+                copies: 3 + engine.record_copies,
                 writing: self.task_memory(&output) + RunOptions::memory(engine.spill_codec),
                 reducing: self.task_memory(&self.smallest_output(true)) + 2 * MIB,
                 thrift: 1,
             },
             false => Needs {
                 listing,
-                copies: 2,
-                user_copies: engine.record_copies,
+                copies: 2 + engine.record_copies,
                 writing: self.task_memory(&output),
                 reducing: 0,
                 thrift: 1,

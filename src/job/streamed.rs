@@ -200,7 +200,7 @@ impl Running {
 /// An oversize record is in its chunk, and then in a batch that is not counted yet. The copies
 /// that mappers and reducers would make are not needed.
 fn beside_batches(engine: &Engine) -> usize {
-    engine.fixed_memory() + 2 * engine.record_limit() - engine.record_copies * engine.record_limit()
+    engine.program_memory() + 2 * engine.record_limit()
 }
 
 struct OpenFile<F> {

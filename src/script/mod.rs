@@ -198,7 +198,11 @@ impl<'a> Running<'a> {
     }
 
     fn start(&'a self, program: &'a Program, task: &Assignment) -> Result<Child<'a>> {
-        Child::start(program, task, &self.script.surroundings, self.limits)
+        let limits = Limits {
+            max_line_len: task.record_limit.unwrap_or(self.limits.max_line_len),
+            ..self.limits
+        };
+        Child::start(program, task, &self.script.surroundings, limits)
     }
 
     /// Waits for the room that copies of an entry take, if it is long.
@@ -218,6 +222,7 @@ impl<'a> Running<'a> {
             output_folder: task.output_folder.map(Into::into),
             cancel: task.cancel.clone(),
             turn: task.turn.clone(),
+            record_limit: Some(task.record_limit),
         }
     }
 }
@@ -229,5 +234,6 @@ fn reduce_assignment(partition: &Partition<'_>) -> Assignment {
         output_folder: partition.output_folder.map(Into::into),
         cancel: partition.cancel.clone(),
         turn: partition.turn.clone(),
+        record_limit: None,
     }
 }

@@ -70,6 +70,8 @@ pub struct Assignment {
     pub output_folder: Option<PathBuf>,
     pub cancel: Cancel,
     pub turn: Turn,
+    /// A limit on its lines below the engine's.
+    pub record_limit: Option<usize>,
 }
 
 impl fmt::Display for Assignment {

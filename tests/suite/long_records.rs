@@ -2,10 +2,10 @@
 
 use crate::harness::Scratch;
 
-/// Three sorted files, `a` to `c`, each of three lines of 6 MB.
+/// Three sorted files, `a` to `c`, each of three lines of 7.5 MB.
 fn long_lines() -> Scratch {
     let scratch = Scratch::new();
-    let filler = "x".repeat(6_000_000);
+    let filler = "x".repeat(7_500_000);
     for name in ["a", "b", "c"] {
         let lines = (1..=3).map(|number| format!("{number}{name}{filler}\n"));
         scratch.write(name, lines.collect::<String>());
@@ -13,13 +13,13 @@ fn long_lines() -> Scratch {
     scratch
 }
 
-/// Checks that `kway ARGS` stays within 64 MiB, or within the size that its refusal asks for.
+/// Checks that `kway ARGS` stays within 96 MiB, or within the size that its refusal asks for.
 #[track_caller]
 fn assert_fits(scratch: &Scratch, args: &str) {
     let command =
         |memory| format!("rm -rf out; kway {args} --threads 8 -S {memory}M --stats-file stats");
-    let first = scratch.attempt(&command(64));
-    let mut memory = 64;
+    let first = scratch.attempt(&command(96));
+    let mut memory = 96;
     if !first.status.success() {
         let said = String::from_utf8(first.stderr).unwrap();
         let (_, hint) = said.split_once("--memory to ").expect(&said);
@@ -78,6 +78,6 @@ fn long_lines_from_many_children_stay_within_the_memory() {
         "--reduce 'head -n 1 a' --partitions 8",
     ] {
         assert_fits(&scratch, &format!("run {steps} in -O out"));
-        assert_eq!(scratch.run("cat out/part* | wc -c").trim(), "48000024");
+        assert_eq!(scratch.run("cat out/part* | wc -c").trim(), "60000024");
     }
 }

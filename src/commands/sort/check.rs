@@ -51,12 +51,14 @@ pub fn run(
         }
     });
     let job = job.map_only().then(|_| checker.check_between_files());
+    let copies = match ordering.keys {
+        Keys::None => 1,
+        Keys::Gnu(_) | Keys::Fields(_) => Checker::COPIES,
+    };
     let result = reading.supervise(|engine| {
         reading.run_on(
             job,
-            &engine
-                .reserve(Checker::MEMORY)
-                .reserve_records(Checker::COPIES),
+            &engine.reserve(Checker::MEMORY).reserve_records(copies),
         )
     });
     let Some((place, record)) = checker.state().first_disorder.0.take() else {

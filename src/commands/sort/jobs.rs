@@ -80,7 +80,7 @@ impl Plan<'_> {
             }
             // The highest line and the present one, each with its keys.
             Keys::Gnu(_) if self.is_merge => 4,
-            Keys::Fields(_) if self.is_merge => Checker::COPIES + 1,
+            Keys::Fields(_) if self.is_merge => Checker::COPIES + usize::from(ordering.is_unique),
             Keys::Fields(_) if ordering.is_unique => 2,
             // The keys are encoded apart, and decoded to find their end.
             Keys::Gnu(_) if self.is_balanced() && ordering.last_resort.is_some() => 2,
