@@ -7,7 +7,7 @@ use kway::cli::JobArgs;
 use kway::fields::Field;
 use kway::{Job, Result, Stats};
 
-use super::field_args::{FIELDS_HELP, FieldArgs, Writes, account, parsed};
+use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
 use super::printer::{Printer, Style, labels};
 
 const EXAMPLES: &str = "\
@@ -78,7 +78,7 @@ impl Cat {
                 if wanted.fetch_sub(tally.used, Relaxed) == tally.used {
                     out.stop_input();
                 }
-                account(tally, out)
+                tally.add_to(out)
             }
         });
         reading.supervise(|engine| {

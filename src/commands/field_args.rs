@@ -10,9 +10,7 @@ use kway::cli::JobArgs;
 use kway::fields::{
     BadRecords, Field, Filter, Options, Pattern, RecordFormat, Selection, Tally, Zone,
 };
-use kway::{Destination, Engine, Error, Input, Output, Result, Stats};
-
-const COUNTERS: [&str; 3] = ["records_used", "records_filtered", "records_skipped"];
+use kway::{Destination, Engine, Error, Input, Result, Stats};
 
 /// What `--help` says of fields, after a verb's options.
 pub const FIELDS_HELP: &str = "\
@@ -179,7 +177,11 @@ impl Reading<'_> {
     pub fn supervise(&self, job: impl FnOnce(Engine) -> Result<Stats>) -> Result<Stats> {
         let stats = self.args.supervise(|engine| {
             let mut stats = job(engine)?;
-            for (name, otherwise) in COUNTERS.into_iter().zip([stats.records_in as i64, 0, 0]) {
+            for (name, otherwise) in
+                Tally::COUNTERS
+                    .into_iter()
+                    .zip([stats.records_in as i64, 0, 0])
+            {
                 stats.counters.entry(name.into()).or_insert(otherwise);
             }
             Ok(stats)
@@ -198,12 +200,4 @@ impl Reading<'_> {
         let job = self.args.output.partition(job);
         job.run(&self.input, &self.destination, engine)
     }
-}
-
-/// Adds what became of a chunk's records to the job's counters.
-pub fn account(tally: Tally, out: &mut Output) -> Result<()> {
-    let mut counts = COUNTERS
-        .into_iter()
-        .zip([tally.used, tally.filtered, tally.skipped]);
-    counts.try_for_each(|(name, count)| out.count(name, count as i64))
 }

@@ -5,6 +5,7 @@ mod count;
 mod field_args;
 mod hadoop;
 mod printer;
+mod ranges;
 mod run;
 mod sort;
 mod split;

@@ -7,6 +7,8 @@ use clap::builder::RangedU64ValueParser;
 use kway::cli::JobArgs;
 use kway::{Error, Result, Stats, Task};
 
+use super::field_args::{FieldArgs, Reading, Writes};
+use super::ranges::{Bounds, RangeArgs};
 use crate::script::{
     Combiner, Cut, Feed, Hash, Joint, LineEnds, Program, Reduce, Reporter, Script, Shuffle, Store,
     Surroundings,
@@ -40,7 +42,7 @@ pub struct Run {
     reduce: Option<OsString>,
 
     /// Skip the sort: the map output is the result, in input order
-    #[arg(long, conflicts_with_all = ["combine", "reduce", "key_fields", "partition_fields", "partitions"])]
+    #[arg(long, conflicts_with_all = ["combine", "reduce", "key_fields", "partition_fields", "partitions", "ranges"])]
     map_only: bool,
 
     /// A line's key ends at its Nth tab
@@ -48,12 +50,18 @@ pub struct Run {
     key_fields: usize,
 
     /// Choose a line's partition by its first N fields [default: its whole key]
-    #[arg(long, value_name = "N", value_parser = field_count())]
+    #[arg(long, value_name = "N", value_parser = field_count(), conflicts_with = "ranges")]
     partition_fields: Option<usize>,
 
     /// Take the first field off each output line, and write the rest to the file of that name
     #[arg(long, requires = "output_dir")]
     named: bool,
+
+    #[command(flatten)]
+    field_args: FieldArgs,
+
+    #[command(flatten)]
+    ranges: RangeArgs,
 
     #[command(flatten)]
     args: JobArgs,
@@ -65,16 +73,18 @@ fn field_count() -> RangedU64ValueParser<usize> {
 
 impl Run {
     pub fn run(self) -> Result<Stats> {
-        let (script, input) = (self.script()?, self.args.input.input());
-        let mut destination = self.args.destination()?;
+        let reading = self
+            .field_args
+            .reading(&self.args, Vec::new(), Writes::Values)?;
+        let (script, mut destination) = (self.script(&reading)?, self.args.destination()?);
         if self.named {
             destination = destination.lazy_parts();
         }
-        self.args
-            .supervise(|engine| script.run(input, &extent, &destination, &engine))
+        reading
+            .supervise(|engine| script.run(reading.input.clone(), &extent, &destination, &engine))
     }
 
-    fn script(&self) -> Result<Script> {
+    fn script(&self, reading: &Reading<'_>) -> Result<Script> {
         let program =
             |role, text: &Option<OsString>| text.as_deref().map(|text| Program::shell(role, text));
         let (cut, terminator) = (
@@ -86,10 +96,16 @@ impl Run {
             terminator,
             ..Joint::with("")
         };
-        let partitions = self.args.output.partitions.unwrap_or(1);
+        let bounds = self.ranges.bounds(&self.args)?;
+        let partitions = bounds
+            .as_ref()
+            .map(Bounds::count)
+            .or(self.args.output.partitions)
+            .unwrap_or(1);
         let reducers = if self.map_only { 0 } else { partitions };
         Ok(Script {
             feed: Feed::LINES,
+            selection: (!reading.takes_every_line).then(|| reading.selection.clone()),
             mapper: program("mapper", &self.map),
             combiner: program("combiner", &self.combine).map(|program| Combiner {
                 program,
@@ -101,7 +117,7 @@ impl Run {
             cut,
             shuffle: Shuffle {
                 comparator: None,
-                hash: self.hash()?,
+                hash: self.hash(bounds)?,
                 partitions,
             },
             reduce: match program("reducer", &self.reduce) {
@@ -134,7 +150,12 @@ impl Run {
         })
     }
 
-    fn hash(&self) -> Result<Hash> {
+    fn hash(&self, bounds: Option<Bounds<'_>>) -> Result<Hash> {
+        if let Some(bounds) = bounds {
+            let ranges = bounds.of_text()?;
+            let choose = move |key: &[u8]| ranges.check(key).map(|()| ranges.find(key));
+            return Ok(Hash::Chosen(Box::new(choose)));
+        }
         match self.partition_fields {
             Some(fields) if fields > self.key_fields => {
                 let error = Error::usage(format!(

@@ -19,7 +19,7 @@ use crate::{Error, ErrorKind, Result, excerpt};
 
 /// A record that passed the filters, and the values of the selection's fields in it.
 #[derive(Clone, Copy)]
-pub struct Row<'a> {
+pub struct Parsed<'a> {
     record: &'a Record<'a>,
     text: &'a [u8],
     index: usize,
@@ -27,7 +27,7 @@ pub struct Row<'a> {
     fields: &'a [Field],
 }
 
-impl<'a> Row<'a> {
+impl<'a> Parsed<'a> {
     /// The record itself.
     #[inline]
     pub fn record(&self) -> Record<'a> {
@@ -81,7 +81,7 @@ impl Reader {
     pub fn read(
         &mut self,
         chunk: &Chunk<'_>,
-        each: impl FnMut(&Row<'_>) -> Result<()>,
+        each: impl FnMut(&Parsed<'_>) -> Result<()>,
     ) -> Result<Tally> {
         self.read_at_most(u64::MAX, chunk, each)
     }
@@ -93,7 +93,7 @@ impl Reader {
         &mut self,
         mut limit: u64,
         chunk: &Chunk<'_>,
-        mut each: impl FnMut(&Row<'_>) -> Result<()>,
+        mut each: impl FnMut(&Parsed<'_>) -> Result<()>,
     ) -> Result<Tally> {
         let Some(plan) = chunk.context::<Plan>() else {
             return Err(Error::usage("the selection is not the input's format"));
@@ -118,7 +118,7 @@ impl Reader {
                     self.leave_out(false);
                 } else if self.is_used(plan, index, Some(record), line.text)? {
                     limit -= 1;
-                    each(&Row {
+                    each(&Parsed {
                         record,
                         text: line.text,
                         index,

@@ -44,6 +44,18 @@ pub struct Tally {
     pub skipped: u64,
 }
 
+impl Tally {
+    /// The names that [`add_to`](Self::add_to) counts under.
+    pub const COUNTERS: [&str; 3] = ["records_used", "records_filtered", "records_skipped"];
+
+    /// Adds the three numbers to the job's counters.
+    pub fn add_to(self, out: &mut crate::Output) -> crate::Result<()> {
+        let counts = [self.used, self.filtered, self.skipped];
+        let mut counts = Self::COUNTERS.into_iter().zip(counts);
+        counts.try_for_each(|(name, count)| out.count(name, count as i64))
+    }
+}
+
 /// Records with one kind of fault.
 #[derive(Default)]
 pub(super) struct Faults {

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use kway::fields::{Reader, Tally};
 use kway::input::{Chunk, Format, Framer, InputFile, Layout};
 use kway::{Input, Result};
 use memchr::{memchr, memchr2, memmem};
 
 use super::cut::{Cut, Separator};
 use super::shuffle::Joint;
+
+const BLOCK_SIZE: usize = 128 << 10;
 
 /// What ends a record.
 pub enum Records {
@@ -60,7 +63,6 @@ impl Feed {
         block: &mut Vec<u8>,
         mut send: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<i64> {
-        const BLOCK_SIZE: usize = 128 << 10;
         let bytes = chunk.bytes();
         let bytes = &bytes[..bytes.len() - usize::from(!chunk.is_terminated())];
         let (mut start, mut skipped) = (0, 0);
@@ -85,6 +87,36 @@ impl Feed {
         }
         Ok(skipped)
     }
+}
+
+/// Hands `send` the lines of the records that `reader` selects, in blocks.
+pub fn select(
+    reader: &mut Reader,
+    chunk: &Chunk<'_>,
+    block: &mut Vec<u8>,
+    mut send: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<Tally> {
+    let terminator = chunk.file().terminator();
+    let tally = reader.read(chunk, |row| {
+        let record = row.record();
+        let (text, mut start) = (record.text(), 0);
+        for end in memchr::memchr_iter(b'\r', text) {
+            if terminator == b'\n' && text[end..].starts_with(b"\r\n") {
+                block.extend_from_slice(&text[start..end]);
+                start = end + 1;
+            }
+        }
+        block.extend_from_slice(&text[start..]);
+        block.push(terminator);
+        if block.len() >= BLOCK_SIZE {
+            send(block)?;
+            block.clear();
+        }
+        Ok(())
+    })?;
+    send(block)?;
+    block.clear();
+    Ok(tally)
 }
 
 impl Records {

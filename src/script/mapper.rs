@@ -1,10 +1,12 @@
 //! A map task: the mapper's process, and what becomes of its lines.
 
+use kway::fields::{Reader, Tally};
 use kway::{Chunk, Emitter, Mapper, Output, Record, Result, Task};
 
 use super::aggregate::Aggregate;
 use super::batch::Batch;
 use super::child::{Child, OnLines};
+use super::feed::select;
 use super::lines::lines;
 use super::program::Assignment;
 use super::shuffle::{Blocks, Entry, Key, Scratch};
@@ -16,6 +18,9 @@ struct Mapping<'a> {
     child: Option<Child<'a>>,
     /// Whether the next chunk is the first of its file.
     starts_file: bool,
+    /// Present if only some records are to be mapped.
+    reader: Option<Reader>,
+    tally: Tally,
     rewritten: Vec<u8>,
     skipped: i64,
 }
@@ -29,12 +34,33 @@ impl<'a> Mapping<'a> {
                 .map(|program| job.start(program, &job.map_assignment(task)))
                 .transpose()?,
             starts_file: task.part.start == 0,
+            reader: job
+                .script
+                .selection
+                .as_ref()
+                .map(|selection| selection.reader()),
+            tally: Tally::default(),
             rewritten: Vec::new(),
             skipped: 0,
         })
     }
 
     fn map(&mut self, chunk: &Chunk<'_>, on_lines: OnLines<'_>) -> Result<()> {
+        if let Some(reader) = &mut self.reader {
+            let tally = select(
+                reader,
+                chunk,
+                &mut self.rewritten,
+                |block| match &mut self.child {
+                    Some(child) => child.feed(block, on_lines),
+                    None => on_lines(block),
+                },
+            )?;
+            self.tally.used += tally.used;
+            self.tally.filtered += tally.filtered;
+            self.tally.skipped += tally.skipped;
+            return Ok(());
+        }
         let feed = &self.job.script.feed;
         let starts_file = std::mem::take(&mut self.starts_file);
         let mut rewrite =
@@ -62,6 +88,9 @@ impl<'a> Mapping<'a> {
     }
 
     fn count(&self, out: &mut Output) -> Result<()> {
+        if self.reader.is_some() {
+            self.tally.add_to(out)?;
+        }
         if self.skipped > 0 {
             out.count("input.lines skipped for their length", self.skipped)?;
         }
@@ -182,12 +211,12 @@ impl Intake<'_> {
                     weighed.map_err(|error| error.at(format!("mapping {}", self.task)))?;
             }
             let Some((combiner, batch)) = &mut self.combining else {
-                let entry = shuffle.entry((key, value), shuffle.partition(key), &mut self.scratch);
+                let entry = shuffle.entry((key, value), shuffle.partition(key)?, &mut self.scratch);
                 emit(entry, weight, out)?;
                 continue;
             };
             let partition = if combiner.keeps_partitions {
-                shuffle.partition(key)
+                shuffle.partition(key)?
             } else {
                 0
             };
@@ -227,7 +256,7 @@ fn combine(
                 let partition = if combiner.keeps_partitions {
                     partition
                 } else {
-                    shuffle.partition(pair.0)
+                    shuffle.partition(pair.0)?
                 };
                 emit(shuffle.entry(pair, partition, &mut scratch), 1, out)
             })

@@ -23,6 +23,9 @@ mod reports;
 mod shuffle;
 mod store;
 
+use std::sync::Arc;
+
+use kway::fields::Selection;
 use kway::{Destination, Engine, Input, Job, Output, Partition, Result, Stats, Task};
 
 pub use self::aliases::new_name;
@@ -44,6 +47,8 @@ use self::reducer::{AggregateReducer, LineReducer};
 /// A job of commands.
 pub struct Script {
     pub feed: Feed,
+    /// Takes the place of `feed`, and must be the input's format.
+    pub selection: Option<Arc<Selection>>,
     /// Without one, what it would read is the map output.
     pub mapper: Option<Program>,
     /// Where the key of a mapper's line ends.

@@ -26,19 +26,27 @@ pub enum Hash {
     Fields(KeyFields),
     /// The key is a file offset, which Hadoop hashes as a number.
     Offset,
+    /// No hash: this finds the partition of a key's first field.
+    Chosen(Box<Choose>),
 }
+
+pub type Choose = dyn Fn(&[u8]) -> Result<usize> + Sync;
 
 impl Hash {
     #[inline]
-    fn of(&self, key: &[u8]) -> i32 {
-        match self {
+    fn partition(&self, key: &[u8], partitions: usize) -> Result<usize> {
+        let hash = match self {
             Self::Key => text_hash(TEXT_HASH_START, key),
             Self::Prefix(cut) => text_hash(TEXT_HASH_START, cut.apply(key).0),
             Self::Fields(fields) => fields.hash(key),
             Self::Offset => key.iter().fold(0i32, |low, digit| {
                 low.wrapping_mul(10).wrapping_add((digit & 0xf).into())
             }),
-        }
+            Self::Chosen(choose) => {
+                return choose(&key[..memchr::memchr(b'\t', key).unwrap_or(key.len())]);
+            }
+        };
+        Ok(hash_partition(hash, partitions))
     }
 }
 
@@ -65,10 +73,10 @@ pub struct Scratch {
 
 impl Shuffle {
     #[inline]
-    pub fn partition(&self, key: &[u8]) -> u32 {
+    pub fn partition(&self, key: &[u8]) -> Result<u32> {
         match self.partitions {
-            1 => 0,
-            count => hash_partition(self.hash.of(key), count) as u32,
+            1 => Ok(0),
+            count => Ok(self.hash.partition(key, count)? as u32),
         }
     }
 

@@ -207,3 +207,21 @@ fn a_key_of_megabytes_is_printed_whole() {
         assert!(rows == format!("{{\"k\":\"{key}\",\"count\":1}}\n"));
     }
 }
+
+#[test]
+fn ranges_place_groups_by_their_first_key() {
+    let scratch = Scratch::new();
+    scratch.write("in", "an 100\nbo 9\ncy 60\ndi 80\ned 9\n");
+    for (args, parts) in [
+        ("--by 2 --ranges '<60,<=80'", "9\t2\n60\t1,80\t1\n100\t1\n"),
+        (
+            "--by 1 --sum 2 --top 3 --ranges '<c'",
+            "an\t1\t100,bo\t1\t9\ncy\t1\t60\n",
+        ),
+        ("--words --where 2=9 --ranges '<=bo'", "9\t2,bo\t1\ned\t1\n"),
+    ] {
+        scratch.run(&format!("kway count {args} in -O out --overwrite"));
+        assert_eq!(scratch.run("paste -sd, out/part*"), parts, "{args}");
+    }
+    scratch.refuses("kway count --ranges '<1' in", &["--by"]);
+}

@@ -190,3 +190,25 @@ fn counter_lines_add_up_and_other_lines_are_passed_on() {
     let stats: serde_json::Value = serde_json::from_slice(&scratch.read("s")).unwrap();
     assert_eq!(stats["counters"]["g.n"], 6);
 }
+
+#[test]
+fn filters_choose_the_records_that_mappers_read() {
+    let scratch = Scratch::new();
+    scratch.write("log", "1 ok\r\n2 bad\r\n  trace\r\n3 ok");
+    let command = r"kway run --map-only --map cat --record-start '^\d' --where 2=bad log";
+    assert_eq!(scratch.run(command), "2 bad\n  trace\n");
+    scratch.write("table", "name,size\nb,20\na,3\nc,10\n");
+    assert_eq!(
+        scratch.run("kway run --where 'size>5' table"),
+        "b,20\nc,10\n"
+    );
+}
+
+#[test]
+fn ranges_place_lines_by_their_first_field() {
+    let scratch = Scratch::new();
+    scratch.write("in", "100\ta\n9\tb\n60\tc\n\td\n80\n");
+    scratch.run("kway run --ranges '<60,<=80' --key-fields 2 --reduce 'cut -f1' in -O out");
+    assert_eq!(scratch.run("paste -sd, out/part*"), ",9\n60,80\n100\n");
+    scratch.refuses("echo x | kway run --ranges '<60'", &["'x' is not a number"]);
+}

@@ -11,7 +11,7 @@
 //! shorter keys stay inside the combiner's table.
 
 use byteorder::{ByteOrder, LittleEndian};
-use kway::fields::{Bucket, Number, Row, Time, Value};
+use kway::fields::{Bucket, Number, Parsed, Time, Value};
 use kway::key::{Data, Decoder, Encode, Encoder};
 
 use super::aggregates::Stream;
@@ -58,7 +58,7 @@ impl Shape {
 
 /// The key of one row's entry in one stream.
 pub struct Key<'a> {
-    pub row: &'a Row<'a>,
+    pub row: &'a Parsed<'a>,
     pub key_count: usize,
     /// The stream's number, the stream and the value's shape, unless they are left out.
     pub rest: Option<(usize, Stream, Shape)>,

@@ -11,10 +11,22 @@ use super::aggregates::Function;
 use super::entry::{Key, Shape, Spread, State, Total};
 use super::group::KeyReader;
 use super::results::Results;
-use crate::commands::field_args::account;
 
 thread_local! {
     static KEYS: RefCell<(KeyReader, Vec<u8>)> = RefCell::default();
+}
+
+/// Finds a key's partition, in place of Hadoop's hash.
+pub type Partitioner = Box<dyn Fn(&[u8]) -> usize + Send + Sync>;
+
+fn placed<'j, S: State>(
+    mapped: Mapped<'j, Vec<u8>, S>,
+    partitioner: Option<Partitioner>,
+) -> Mapped<'j, Vec<u8>, S> {
+    match partitioner {
+        Some(find) => mapped.partition_by(move |key, _| find(key)),
+        None => mapped,
+    }
 }
 
 /// With no `selection`, the words of every line. `is_plain` if rows need no more than a tab.
@@ -22,6 +34,7 @@ pub fn words<'j>(
     selection: Option<&'j Arc<Selection>>,
     results: &'j Results,
     is_plain: bool,
+    partitioner: Option<Partitioner>,
 ) -> Job<'j> {
     let words = match selection {
         None => Job::map(|line, out| line.words().try_for_each(|word| out.emit(word, 1u64))),
@@ -33,11 +46,11 @@ pub fn words<'j>(
                         .words()
                         .try_for_each(|word| out.emit(word, 1u64))
                 })?;
-                account(tally, out)
+                tally.add_to(out)
             }
         }),
     };
-    words
+    placed(words, partitioner)
         .combine(u64::merge)
         .each(move |word, count, out| match is_plain {
             true => out.write((word, count)),
@@ -45,24 +58,32 @@ pub fn words<'j>(
         })
 }
 
-pub fn groups<'j>(selection: &'j Arc<Selection>, results: &'j Results) -> Job<'j> {
+pub fn groups<'j>(
+    selection: &'j Arc<Selection>,
+    results: &'j Results,
+    partitioner: Option<Partitioner>,
+) -> Job<'j> {
     let columns = &results.streams.columns;
     let needs = |functions: [_; 2]| columns.iter().any(|it| functions.contains(&it.function));
     if columns.is_empty() {
-        entries::<u64>(selection, results)
+        placed(entries::<u64>(selection, results), partitioner)
             .each(|key, count, out| results.write_count(key, count, out))
     } else if needs([Function::Min, Function::Max]) {
-        aggregated::<Spread>(selection, results)
+        aggregated::<Spread>(selection, results, partitioner)
     } else if needs([Function::Sum, Function::Mean]) {
-        aggregated::<Total>(selection, results)
+        aggregated::<Total>(selection, results, partitioner)
     } else {
-        aggregated::<u64>(selection, results)
+        aggregated::<u64>(selection, results, partitioner)
     }
 }
 
-fn aggregated<'j, S: State>(selection: &'j Arc<Selection>, results: &'j Results) -> Job<'j> {
+fn aggregated<'j, S: State>(
+    selection: &'j Arc<Selection>,
+    results: &'j Results,
+    partitioner: Option<Partitioner>,
+) -> Job<'j> {
     let keys = results.keys.clone();
-    entries::<S>(selection, results).reduce_prefixed(
+    placed(entries::<S>(selection, results), partitioner).reduce_prefixed(
         move |key| group_len(&keys, key),
         |key, entries, out| results.write_group(key, entries, out),
     )
@@ -101,7 +122,7 @@ fn entries<'j, S: State>(
                 }
                 Ok(())
             })?;
-            account(tally, out)
+            tally.add_to(out)
         }
     });
     let (keys, zone) = (results.keys.clone(), selection.options().zone.clone());

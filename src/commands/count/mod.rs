@@ -15,11 +15,13 @@ use kway::fields::Field;
 use kway::{Error, Result, Stats, excerpt};
 
 use self::aggregates::Aggregates;
+use self::jobs::Partitioner;
 use self::ranking::Ranking;
 use self::results::Results;
 use self::table::Table;
 use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
 use super::printer::{Printer, Style, labels};
+use super::ranges::{Bounds, RangeArgs};
 
 const EXAMPLES: &str = "\
 Group, count and aggregate
@@ -63,6 +65,9 @@ pub struct Count {
     field_args: FieldArgs,
 
     #[command(flatten)]
+    ranges: RangeArgs,
+
+    #[command(flatten)]
     args: JobArgs,
 }
 
@@ -71,7 +76,12 @@ impl Count {
         if self.words && !self.aggregates.0.is_empty() {
             return Err(Error::usage("--words takes no aggregates").with_hint("group --by a field"));
         }
-        let mut fields = self.by.clone();
+        let (mut by, bounds) = (self.by.clone(), self.ranges.bounds(&self.args)?);
+        let partitioner = bounds
+            .as_ref()
+            .map(|bounds| self.partitioner(bounds, &mut by))
+            .transpose()?;
+        let mut fields = by.clone();
         let streams = self.aggregates.streams(&mut fields)?;
         let totals = self.total_labels();
         let keys = if self.words {
@@ -101,7 +111,7 @@ impl Count {
         reading.supervise(|engine| {
             let waits = ranked_by.is_some() || table.is_some();
             let results = &Results {
-                keys: self.by.clone(),
+                keys: by,
                 is_words: self.words,
                 streams,
                 printer: Printer::new(style, &columns, &selection.options().zone),
@@ -114,12 +124,30 @@ impl Count {
                     needs_reader.then_some(selection),
                     results,
                     !waits && !self.json,
+                    partitioner,
                 ),
-                false => jobs::groups(selection, results),
+                false => jobs::groups(selection, results, partitioner),
             };
+            let job = job.partitions(bounds.as_ref().map_or(1, Bounds::count));
             let job = job.then(|out| results.finish(table, out));
             reading.run_on(job, &engine.reserve(usize::from(waits) * Ranking::MEMORY))
         })
+    }
+
+    /// Places keys by `--ranges`, and settles the type of the first field of `by` to suit.
+    fn partitioner(&self, bounds: &Bounds<'_>, by: &mut [Field]) -> Result<Partitioner> {
+        if let Some(first) = by.first_mut() {
+            let ranges = bounds.of_field(first, &self.field_args.options(&self.args)?)?;
+            return Ok(Box::new(move |key| ranges.find(key)));
+        }
+        if !self.words || bounds.are_numbers() {
+            return Err(
+                Error::usage("--ranges needs a field to compare with these bounds")
+                    .with_hint("name one with --by"),
+            );
+        }
+        let ranges = bounds.of_text()?;
+        Ok(Box::new(move |word| ranges.find(word)))
     }
 
     /// `count`, then such as `sum_bytes`.

@@ -100,6 +100,7 @@ impl Plan<'_> {
             return Err(error.with_hint("to pass the lines on, add -mapper cat"));
         }
         Ok(Script {
+            selection: None,
             feed,
             mapper: mapper
                 .filter(|program| !is_plain_cat(program) || self.settings.get(DELIMITER).is_some()),

@@ -2,12 +2,12 @@
 
 use std::cmp;
 
-use kway::fields::{Reader, Row, Tally};
+use kway::fields::{Parsed, Reader, Tally};
 use kway::gnu::{Encoded, Order};
 use kway::key::Encoder;
 use kway::{Chunk, Output, Record, Result};
 
-use crate::commands::field_args::{Reading, account};
+use crate::commands::field_args::Reading;
 
 /// Records compare by their keys, then by the last resort, then by their places in the input.
 pub struct Ordering {
@@ -52,7 +52,7 @@ impl Ordering {
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
     pub record: Record<'a>,
-    row: Option<&'a Row<'a>>,
+    row: Option<&'a Parsed<'a>>,
     keys: &'a Keys,
 }
 
@@ -123,5 +123,5 @@ impl<'a> Entries<'a> {
 
 /// Adds what [`Entries::for_each`] returned to the job's counters.
 pub fn count(tally: Option<Tally>, out: &mut Output) -> Result<()> {
-    tally.map_or(Ok(()), |tally| account(tally, out))
+    tally.map_or(Ok(()), |tally| tally.add_to(out))
 }

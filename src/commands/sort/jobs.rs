@@ -16,10 +16,10 @@ use kway::{Emitter, Engine, Job, Mapped, Result, Stats};
 use super::batch::KeyBatch;
 use super::check::Checker;
 use super::entries::{Direction, Entries, Entry, Keys, Ordering, count};
-use super::ranges::Ranges;
 use super::stored::{KeysThenLine, Late, Written, encode_last_line, write_last_line};
 use super::{distinct, merge, streaming};
 use crate::commands::field_args::Reading;
+use crate::commands::ranges::Ranges;
 
 /// Everything that the command line asks of a sort.
 pub struct Plan<'a> {

@@ -7,7 +7,6 @@ mod entries;
 mod flags;
 mod jobs;
 mod merge;
-mod ranges;
 mod stored;
 mod streaming;
 
@@ -25,8 +24,8 @@ use self::check::Verbosity;
 use self::entries::{Keys, Ordering};
 use self::flags::OrderFlags;
 use self::jobs::Plan;
-use self::ranges::{Bounds, Ranges};
 use super::field_args::{FIELDS_HELP, FieldArgs, Reading, Writes};
+use super::ranges::{RangeArgs, Ranges};
 
 const EXAMPLES: &str = "\
 Order records; takes GNU sort's flags
@@ -55,9 +54,8 @@ pub struct Sort {
     #[arg(long, value_name = "N", help_heading = "Sorting")]
     limit: Option<u64>,
 
-    /// Write a part for each range of the first key: '<60,<=80' makes three
-    #[arg(long, value_name = "BOUNDS", help_heading = "Sorting")]
-    ranges: Option<OsString>,
+    #[command(flatten)]
+    ranges: RangeArgs,
 
     /// Merge inputs that are each in order already
     #[arg(short, long, help_heading = "Sorting")]
@@ -147,7 +145,7 @@ impl Sort {
             ("-o", output.output.is_some()),
             ("-O", output.output_dir.is_some()),
             ("--partitions", output.partitions.is_some()),
-            ("--ranges", self.ranges.is_some()),
+            ("--ranges", self.ranges.ranges.is_some()),
             ("--limit", self.limit.is_some()),
         ];
         let writing = writing_options.iter().find(|(_, is_given)| *is_given);
@@ -167,11 +165,7 @@ impl Sort {
     }
 
     fn prepare(&self) -> Result<(Reading<'_>, Ordering, Option<Ranges>)> {
-        let bounds = self
-            .ranges
-            .as_ref()
-            .map(|text| Bounds::parse(text.as_bytes()));
-        let bounds = bounds.transpose()?;
+        let bounds = self.ranges.bounds(&self.job)?;
         let mut fields = self.order.fields()?;
         let mut ranges = None;
         if let (Some(bounds), Some(first)) = (&bounds, fields.first_mut()) {
@@ -182,14 +176,6 @@ impl Sort {
         let mut ordering = self.order.ordering(&reading, separator, bounds.is_some())?;
         if let (Some(bounds), Keys::Gnu(order)) = (&bounds, &mut ordering.keys) {
             ranges = Some(bounds.of_first_key(order)?);
-        }
-        if let (Some(ranges), Some(asked)) = (&ranges, self.job.output.partitions)
-            && ranges.count() != asked
-        {
-            let count = ranges.count();
-            return Err(Error::usage(format!(
-                "the ranges make {count} partitions, not {asked}"
-            )));
         }
         Ok((reading, ordering, ranges))
     }

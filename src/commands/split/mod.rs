@@ -8,12 +8,12 @@ use std::sync::Arc;
 use clap::{ArgGroup, Args};
 use kway::cli::JobArgs;
 use kway::codec::Codec;
-use kway::fields::{Field, Row, Selection};
+use kway::fields::{Field, Parsed, Selection};
 use kway::key::{Encode, Encoder};
 use kway::{Error, Job, Result, Stats};
 
 use self::template::Template;
-use super::field_args::{FIELDS_HELP, FieldArgs, Writes, account, parsed};
+use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
 
 const EXAMPLES: &str = "\
 Route records into named files
@@ -108,7 +108,7 @@ fn in_input_order<'j>(
                 template.fill(row, &selection.options().zone, &mut name);
                 out.file(&name, codec)?.write(row.record().raw())
             })?;
-            account(tally, out)
+            tally.add_to(out)
         }
     });
     job.map_only()
@@ -130,7 +130,7 @@ fn sorted<'j>(selection: &'j Arc<Selection>, template: &'j Template, codec: Code
                     row.record().raw(),
                 )
             })?;
-            account(tally, out)
+            tally.add_to(out)
         }
     });
     // Records keep their input order, so keys are never in the form of a last part.
@@ -140,7 +140,7 @@ fn sorted<'j>(selection: &'j Arc<Selection>, template: &'j Template, codec: Code
 /// A name, then the fields to sort by. Only the name is read back.
 struct SortKey<'a> {
     name: &'a [u8],
-    row: &'a Row<'a>,
+    row: &'a Parsed<'a>,
     fields: Range<usize>,
 }
 

@@ -3,7 +3,7 @@
 //! Whatever a value holds, it stays one visible part of a name inside the output folder, and two
 //! different values are never spelled alike.
 
-use kway::fields::{Field, Row, Value, Zone};
+use kway::fields::{Field, Parsed, Value, Zone};
 use kway::{Error, Result, excerpt};
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
@@ -87,7 +87,7 @@ impl Template {
 
     /// Replaces `name` with that of `row`, whose first fields are the template's.
     #[inline]
-    pub fn fill(&self, row: &Row<'_>, zone: &Zone, name: &mut Vec<u8>) {
+    pub fn fill(&self, row: &Parsed<'_>, zone: &Zone, name: &mut Vec<u8>) {
         name.clear();
         for (index, piece) in self.pieces.iter().enumerate() {
             if !piece.is_empty() {
