@@ -2,7 +2,7 @@
 //!
 //! A [`Selection`] says which fields and records are wanted. It is the input's
 //! [`Format`](crate::input::Format), and so sees the head of each file, tells its format and plans
-//! how to read it. Each thread's [`Reader`] then turns chunks into [`Parsed`]s of [`Value`]s.
+//! how to read it. Each thread's [`Reader`] then turns chunks into [`Parsed`] rows of [`Value`]s.
 //!
 //! No record vanishes: each is used, filtered or skipped, and the [`Tally`] says which.
 //!

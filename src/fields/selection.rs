@@ -110,7 +110,7 @@ impl Selection {
         Ok(Arc::new(selection))
     }
 
-    /// The fields, in the order that a [`Parsed`](super::Parsed) has them.
+    /// The fields, in the order that a [`Parsed`](super::Parsed) row has them.
     pub fn fields(&self) -> &[Field] {
         &self.fields
     }
