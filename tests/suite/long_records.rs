@@ -33,7 +33,10 @@ fn assert_fits(scratch: &Scratch, args: &str) {
 #[test]
 fn checking_and_merging_stay_within_the_memory() {
     let scratch = long_lines();
-    assert_fits(&scratch, "sort -c -f a");
+    scratch.run(
+        "cat a a | tr -d '\\n' > all; for n in 1 2 3; do echo $n$(head -c 12000000 all); done > d",
+    );
+    assert_fits(&scratch, "sort -c -f d");
     scratch.run("sort a b c > sorted");
     for args in [
         "-m a b c --merge-factor 2",

@@ -51,9 +51,10 @@ pub fn run(
         }
     });
     let job = job.map_only().then(|_| checker.check_between_files());
+    // Nothing is written, so the engine's room for a record of output serves as one copy.
     let copies = match ordering.keys {
-        Keys::None => 1,
-        Keys::Gnu(_) | Keys::Fields(_) => Checker::COPIES,
+        Keys::None => 0,
+        Keys::Gnu(_) | Keys::Fields(_) => Checker::COPIES - 1,
     };
     let result = reading.supervise(|engine| {
         reading.run_on(
