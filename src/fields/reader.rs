@@ -47,6 +47,7 @@ impl<'a> Parsed<'a> {
             let descending = self.fields[index].is_descending();
             match self.batch.cells[index][self.index % BATCH] {
                 Cell::Text(start, end) if !descending => to.bytes(&self.text[start..end]),
+                Cell::SmallNumber(integer, 0) if !descending => Value::encode_integer(integer, to),
                 _ => self.encode_any(index, descending, to),
             }
         }

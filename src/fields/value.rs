@@ -75,6 +75,13 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// [`encode`](Self::encode) for the usual number, ascending.
+    #[inline(always)]
+    pub(super) fn encode_integer(integer: i64, to: &mut Encoder<'_>) {
+        to.array([NOT_TEXT[0], NOT_TEXT[1], NUMBER]);
+        to.decimal_integer(integer < 0, integer.unsigned_abs());
+    }
+
     fn encode_any(self, to: &mut Encoder<'_>) {
         let mut start = |kind| [NOT_TEXT[0], NOT_TEXT[1], kind].map(|byte| to.byte(byte));
         match self {

@@ -8,7 +8,7 @@ use crate::spill::{Table, Tail};
 const FREE_GROWTH: usize = 100_000;
 /// Beyond that it must first have combined this many records for each key that it holds, because
 /// a key that is seen once costs more in the table than in the sort.
-const HITS_PER_KEY: usize = 4;
+const HITS_PER_KEY: usize = 6;
 /// A full table is judged on this many records.
 const TRIAL: usize = 250_000;
 /// It stays if it combined one in so many of them.

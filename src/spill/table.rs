@@ -12,7 +12,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::Arc;
 
-use rapidhash::v3::{DEFAULT_RAPID_SECRETS, RapidSecrets, rapidhash_v3_inline};
+use rapidhash::v3::{DEFAULT_RAPID_SECRETS, RapidSecrets, rapidhash_v3_nano_inline};
 
 use super::buffer::{Records, SpillBuffer, Tail};
 use crate::error::Result;
@@ -253,10 +253,17 @@ impl<V: Data + Copy, C: Fn(&mut V, V) + Send + Sync> CombineTable<V, C> {
                     && let Some(found) =
                         entries.get(ring[(step + IN_FLIGHT / 4) % IN_FLIGHT].candidate as usize)
                 {
-                    prefetch(
-                        &self.arena,
-                        found.key[1] as u32 as usize * usize::from(found.key[1] >= IN_ARENA),
+                    let location = if found.key[1] >= IN_ARENA {
+                        found.key[1]
+                    } else {
+                        0
+                    };
+                    let (start, len) = (
+                        location as u32 as usize,
+                        usize::from((location >> 32) as u16),
                     );
+                    prefetch(&self.arena, start);
+                    prefetch(&self.arena, start + len.min(64));
                 }
                 step += 1;
             }
@@ -318,7 +325,7 @@ fn key_at(records: &[u8], span: Range<usize>, seeds: [u64; 2]) -> Key {
 
 #[inline(never)]
 fn long_hash(key: &[u8], seed: u64) -> u64 {
-    rapidhash_v3_inline::<true, false, false>(
+    rapidhash_v3_nano_inline::<true, false>(
         key,
         &RapidSecrets {
             seed,

@@ -55,7 +55,7 @@ fn fields(line: Line<'_>, wanted: u32, slots: &mut Slots) -> Option<()> {
     if wanted & REQUEST != 0 {
         request(line, open + 1, close, slots);
     }
-    let status_end = number(line, close + 1, &mut slots[STATUS])?;
+    let status_end = status(line, close + 1, &mut slots[STATUS])?;
     let bytes_end = number(line, status_end, &mut slots[BYTES])?;
     // A line that was cut short does not end with a closing quote.
     let is_closed = matches!(line.text, [.., last, b'"'] if !matches!(last, b' ' | b'\\'));
@@ -139,6 +139,18 @@ fn request(line: Line<'_>, start: usize, end: usize, slots: &mut Slots) {
     slots[PATH] = Slot::plain(url, path_end);
     slots[QUERY] = Slot::plain(url_end.min(path_end + 1), url_end);
     slots[PROTOCOL] = Slot::plain(end.min(url_end + 1), end);
+}
+
+/// [`number`], guessing three digits so that reading the next field need not wait for their end.
+#[inline(always)]
+fn status(line: Line<'_>, space: usize, slot: &mut Slot) -> Option<usize> {
+    match line.window(space) {
+        [b' ', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b' '] if space + 4 < line.len() => {
+            *slot = Slot::plain(space + 1, space + 4);
+            Some(space + 4)
+        }
+        _ => number(line, space, slot),
+    }
 }
 
 /// Reads a space and then digits or a dash, and gives their end.
