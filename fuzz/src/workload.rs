@@ -125,7 +125,10 @@ fn collector(choices: &mut Choices<'_>) -> Step {
 
 fn length(choices: &mut Choices<'_>) -> usize {
     match choices.below(4) {
-        0 => choices.pick(&THRESHOLDS) + 14 - choices.below(29),
+        0 => {
+            let reach = choices.pick(&[0, 1, 1, 14]);
+            choices.pick(&THRESHOLDS) + reach - choices.below(2 * reach + 1)
+        }
         1 => choices.below(256),
         _ => choices.below(26),
     }
@@ -188,6 +191,9 @@ impl Builder {
             3 => {
                 let len = length(choices);
                 key.extend(filler(choices, len));
+                if choices.one_in(2) {
+                    key.truncate(len);
+                }
             }
             4 => {
                 if let Some(byte) = key.get_mut(length(choices)) {
