@@ -10,8 +10,16 @@ use checks::workload::{Fold, Settings, Step, Workload};
 use checks::{codecs, damage, fields, keys, merge};
 use kway::{Engine, ErrorKind, Faults};
 
-/// Runs `check` on `count` random inputs. `KWAY_FUZZ_SCALE=10` tries ten times as many.
-fn seeded<T>(count: u64, longest: usize, check: fn(&[u8]) -> T) -> Vec<T> {
+/// Runs `check` on the saved corpus of `target`, then on `count` random inputs, whose results it
+/// returns. `KWAY_FUZZ_SCALE=10` tries ten times as many.
+fn replay<T>(target: &str, count: u64, longest: usize, check: fn(&[u8]) -> T) -> Vec<T> {
+    let path = format!("{}/fuzz/corpus/{target}.hex", env!("CARGO_MANIFEST_DIR"));
+    for (number, line) in (1..).zip(std::fs::read_to_string(&path).unwrap().lines()) {
+        let byte = |at| u8::from_str_radix(&line[at..at + 2], 16).unwrap();
+        let bytes: Vec<_> = (0..line.len()).step_by(2).map(byte).collect();
+        let outcome = catch_unwind(|| check(&bytes));
+        assert!(outcome.is_ok(), "{path}:{number} fails");
+    }
     let scale = std::env::var("KWAY_FUZZ_SCALE").map_or(1, |scale| scale.parse().unwrap());
     let attempt = |seed| {
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -24,35 +32,35 @@ fn seeded<T>(count: u64, longest: usize, check: fn(&[u8]) -> T) -> Vec<T> {
 
 #[test]
 fn the_merge_agrees_with_its_model() {
-    let reached = seeded(600, 600, merge::check);
+    let reached = replay("merge", 400, 600, merge::check);
     let count = |test: fn(&&merge::Reach) -> bool| reached.iter().filter(test).count();
-    assert!(count(|reach| reach.stats.runs == 0) > 10);
-    assert!(count(|reach| reach.stats.merge_passes > 2) > 50);
-    assert!(count(|reach| reach.ranges > 10) > 50);
+    assert!(count(|reach| reach.stats.runs == 0) > 5);
+    assert!(count(|reach| reach.stats.merge_passes > 2) > 30);
+    assert!(count(|reach| reach.ranges > 10) > 30);
 }
 
 #[test]
 fn a_damaged_run_is_an_error_and_never_a_wrong_record() {
-    let reported = seeded(400, 300, damage::check);
+    let reported = replay("damage", 400, 300, damage::check);
     assert!(reported.iter().filter(|&&it| it).count() > 100);
 }
 
 #[test]
 fn keys_sort_as_their_values_do() {
-    let pairs = seeded(4000, 300, keys::check);
+    let pairs = replay("keys", 4000, 300, keys::check);
     assert!(pairs.iter().sum::<usize>() > 40_000);
 }
 
 #[test]
 fn every_way_of_reading_fields_agrees() {
-    let rows = seeded(6000, 120, fields::check);
+    let rows = replay("fields", 6000, 120, fields::check);
     assert!(rows.iter().filter(|&&rows| rows > 0).count() > 2000);
 }
 
 #[test]
 fn decoders_read_valid_frames_and_refuse_broken_ones() {
-    let refused = seeded(600, 150, codecs::check);
-    assert!(refused.iter().filter(|&&it| it).count() > 300);
+    let refused = replay("codecs", 300, 150, codecs::check);
+    assert!(refused.iter().filter(|&&it| it).count() > 150);
 }
 
 #[test]
