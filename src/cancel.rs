@@ -82,6 +82,16 @@ impl Cancel {
         CleanupGuard { shared, id }
     }
 
+    /// Like [`check`](Self::check), but not for another thread's failure. A chunk that has been
+    /// started is finished, so that of several bad records the earliest is the one reported.
+    pub(crate) fn check_caller(&self) -> Result<()> {
+        if self.shared.cancelled.load(Ordering::Relaxed) {
+            self.check()
+        } else {
+            Ok(())
+        }
+    }
+
     /// Runs `step` unless the job is cancelled, and holds off [`abandon`](Self::abandon) meanwhile.
     pub(crate) fn uninterrupted<T>(&self, step: impl FnOnce() -> Result<T>) -> Result<T> {
         let _cleanups = lock(&self.shared.cleanups);

@@ -182,7 +182,7 @@ pub struct EngineArgs {
     #[arg(long, alias = "batch-size", value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(2..))]
     pub merge_factor: Option<usize>,
 
-    /// Refuse longer records [default: an eighth of the memory]
+    /// Refuse longer records [default: an eighth of the memory, or less if the job needs it]
     #[arg(long, value_name = "SIZE", value_parser = size::bytes)]
     pub max_record_size: Option<usize>,
 

@@ -177,8 +177,8 @@ impl Format for Selection {
 fn no_stamp(head: Head<'_>) -> Error {
     let line = excerpt(head.lines().next().unwrap_or_default());
     let message = format!(
-        "no line starts with a timestamp, as a record of the log format does; the first is '{line}'"
+        "no line near the top starts with a timestamp, as a record of the log format does; the first is '{line}'"
     );
     Error::new(ErrorKind::BadRecord, message)
-        .with_hint("describe the stamp with --time-format, or use --record-start with --regex")
+        .with_hint("describe the stamp with --time-format, pass a long preamble with --skip, or use --record-start with --regex")
 }

@@ -205,7 +205,7 @@ impl Sink {
     }
 
     fn write(&self, segment: &mut Segment) -> Result<()> {
-        self.cancel.check()?;
+        self.cancel.check_caller()?;
         let mut start = 0;
         for (target, end) in segment.spans.drain(..) {
             self.files.append(&target, &segment.bytes[start..end])?;

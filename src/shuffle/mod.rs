@@ -110,7 +110,8 @@ impl Shuffle {
             block_size: engine.block_size,
             group_len: &self.rules.group_len,
             limit,
-            cancel,
+            // A spill is part of mapping a chunk, which another thread's failure does not cut short.
+            cancel: if level == 0 { &engine.cancel } else { cancel },
         };
         let run = write_run(records, level, &options)?;
         tally.update(|stats| stats.runs += u64::from(level == 0));

@@ -163,7 +163,7 @@ impl Folder {
     }
 
     fn open(&self, name: &Path) -> Result<File> {
-        self.cancel.check()?;
+        self.cancel.check_caller()?;
         self.opened.fetch_add(1, Relaxed);
         let (path, shown) = (self.staged.join(name), self.name.join(name));
         let mut folder = self.staged.clone();

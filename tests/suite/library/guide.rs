@@ -145,7 +145,7 @@ fn a_users_error_or_panic_fails_the_job_and_leaves_nothing() {
     let scratch = with_numbers();
     let write = |key: u32, (), out: &mut Output| out.write(key);
     let failing = Job::map(|line, out| match number(line) {
-        40_000 => Err(Error::task("too large")),
+        40_000.. => Err(Error::task("too large")),
         key => out.emit(key, ()),
     });
     let astray = numbers().partition_by(|_, partitions| partitions);
