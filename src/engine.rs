@@ -193,6 +193,14 @@ impl Engine {
             .min(MAX_RECORD_SIZE)
     }
 
+    /// If a job has lowered the default record limit to `limit`, the memory with which it would
+    /// take records of an eighth of the present memory, as other jobs do.
+    pub(crate) fn memory_for_usual_records(&self, limit: usize) -> Option<usize> {
+        let usual = (self.memory / 8).min(MAX_RECORD_SIZE);
+        (self.max_record_size.is_none() && limit < usual)
+            .then(|| usual.div_ceil(limit) * self.memory)
+    }
+
     /// The least memory, from this engine's up, with which it `fits`. A refusal names this, so it
     /// allows for the program starting a little larger next time.
     pub(crate) fn memory_that(&self, fits: impl Fn(&Self) -> bool) -> usize {

@@ -20,6 +20,8 @@ pub(crate) struct Reading {
     /// Every thread may hold a chunk of this size. Only one at a time may hold a larger one.
     pub(crate) ordinary_size: usize,
     pub(crate) max_record: usize,
+    /// See `Engine::memory_for_usual_records`.
+    pub(crate) memory_for_usual_records: Option<usize>,
     /// The most that one decoder may use.
     pub(crate) decoder_memory: usize,
     /// However many threads run, a decoder may use one part in so many of the job's memory.
@@ -48,7 +50,13 @@ impl Reading {
             ErrorKind::BadRecord,
             format!("{file}: the record at byte {offset} is longer than {limit}"),
         )
-        .with_hint("raise --max-record-size or --memory, or check how this file ends its records")
+        .with_hint(match self.memory_for_usual_records {
+            Some(memory) => format!(
+                "this job has room only for shorter records than most do: raise --memory to {}M or more",
+                memory.div_ceil(MIB)
+            ),
+            None => "raise --max-record-size or --memory, or check how this file ends its records".into(),
+        })
     }
 }
 

@@ -230,6 +230,7 @@ impl Running {
                 chunk_size,
                 ordinary_size,
                 max_record,
+                memory_for_usual_records: engine.memory_for_usual_records(max_record),
                 decoder_memory: needs.decoder(engine, threads),
                 decoder_share: DECODERS_SHARE * needs.thrift * needs.streams(useful).max(1),
                 storage: engine.storage.clone(),

@@ -180,6 +180,7 @@ impl Running {
                 chunk_size: CHUNK,
                 ordinary_size: ORDINARY_CHUNK,
                 max_record: engine.record_limit(),
+                memory_for_usual_records: engine.memory_for_usual_records(engine.record_limit()),
                 decoder_memory,
                 decoder_share,
                 storage: engine.storage.clone(),
