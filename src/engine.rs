@@ -220,7 +220,14 @@ impl Engine {
         self.program_memory() + self.record_copies * self.record_limit()
     }
 
-    /// The part of that which is not for copies of records.
+    /// The same once the mappers have run. By then more of the program is resident, and each of
+    /// their threads has left some memory with the allocator.
+    pub(crate) fn merging_memory(&self) -> usize {
+        let threads = self.thread_limit().min(self.memory / (4 * MIB));
+        self.fixed_memory() + MIB + threads * 512 * KIB
+    }
+
+    /// The part of the fixed memory which is not for copies of records.
     pub(crate) fn program_memory(&self) -> usize {
         Context::BASE_MEMORY + self.reserved
     }

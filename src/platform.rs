@@ -35,15 +35,6 @@ pub(crate) fn return_large_blocks() {
     }
 }
 
-/// Gives back what finished threads have freed. glibc keeps some of it in each thread's arena.
-pub(crate) fn return_freed_memory() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: the call takes no pointer, and touches only memory that is free.
-    unsafe {
-        libc::malloc_trim(0);
-    }
-}
-
 /// Whether the process was started with `signal` ignored.
 #[cfg(feature = "cli")]
 pub(crate) fn is_ignored(signal: libc::c_int) -> bool {

@@ -7,10 +7,6 @@ use std::thread;
 
 use crate::cancel::{Cancel, lock};
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform;
-
-/// What this many threads leave with the allocator fits in the budget's allowance for the program.
-const FEW_THREADS: usize = 2;
 
 /// Where a thread is in the input. Of several errors, the earliest is reported.
 pub(crate) type Whereabouts = (usize, u64);
@@ -36,10 +32,6 @@ pub(crate) fn run_on(
         }
         run();
     });
-    // The next stage is planned as if these threads had left nothing behind.
-    if threads > FEW_THREADS {
-        platform::return_freed_memory();
-    }
     let failures = std::mem::take(&mut *lock(&failures)).into_iter();
     let first = failures
         .min_by_key(|(whereabouts, error)| (error.kind() == ErrorKind::Cancelled, *whereabouts));

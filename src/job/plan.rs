@@ -105,7 +105,9 @@ impl Needs<'_> {
         let left = self
             .available(engine)
             .saturating_sub(self.decoding(engine, threads));
-        threads * each <= left && engine.fixed_memory() + self.reducing <= engine.memory
+        let can_reduce =
+            self.reducing == 0 || engine.merging_memory() + self.reducing <= engine.memory;
+        threads * each <= left && can_reduce
     }
 
     /// Names the likely cause, and a budget that is enough.

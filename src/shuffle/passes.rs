@@ -143,7 +143,7 @@ impl Shuffle {
     /// The whole budget that a final merge of `sources` takes, with no output waiting.
     fn memory_needed(&self, sources: &[Source], threads: usize, needs: &ReduceNeeds) -> usize {
         let (mut shared, mut each) = (
-            self.context.engine.fixed_memory() + needs.fixed,
+            self.context.engine.merging_memory() + needs.fixed,
             needs.per_thread,
         );
         for source in sources {
@@ -199,7 +199,7 @@ impl Shuffle {
             tally,
             ..
         } = &self.context;
-        let fixed = self.context.engine.fixed_memory() + needs.fixed;
+        let fixed = self.context.engine.merging_memory() + needs.fixed;
         let available = engine.memory.saturating_sub(fixed);
         let overhead = Context::THREAD_MEMORY + RunOptions::memory(engine.spill_codec);
         let mut limits = PassLimits {
@@ -214,9 +214,9 @@ impl Shuffle {
         if runs.len() < 2 || hardest_pair > available || last_merge > engine.memory {
             // With more memory the records fall into other runs, so this allows for the worst.
             let any_pair = limits.needs(runs.first().into_iter().chain(runs.first())) + overhead;
-            let merging = last_merge.max(fixed + any_pair) - engine.fixed_memory();
+            let merging = last_merge.max(fixed + any_pair) - engine.merging_memory();
             let needed =
-                engine.memory_that(|engine| engine.fixed_memory() + merging <= engine.memory);
+                engine.memory_that(|engine| engine.merging_memory() + merging <= engine.memory);
             let largest = Size(total(&hardest).largest as u64);
             return Err(too_small(format!("merging records of {largest}"), needed));
         }
