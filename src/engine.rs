@@ -194,11 +194,11 @@ impl Engine {
     }
 
     /// If a job has lowered the default record limit to `limit`, the memory with which it would
-    /// take records of an eighth of the present memory, as other jobs do.
+    /// take records of an eighth of the present memory, as other jobs do, and have room to merge them.
     pub(crate) fn memory_for_usual_records(&self, limit: usize) -> Option<usize> {
         let usual = (self.memory / 8).min(MAX_RECORD_SIZE);
         (self.max_record_size.is_none() && limit < usual)
-            .then(|| usual.div_ceil(limit) * self.memory)
+            .then(|| (usual.div_ceil(limit) + 1) * self.memory)
     }
 
     /// The least memory, from this engine's up, with which it `fits`. A refusal names this, so it
