@@ -33,7 +33,11 @@ pub fn verify(workload: &Workload, engine: Engine) -> Result<Reach> {
     let settings = workload.settings;
     let engine = engine
         .memory(32 * MIB)
-        .reserve(if settings.is_tight { 22 * MIB } else { 0 })
+        .reserve(if settings.is_tight {
+            21 * MIB - settings.threads * MIB / 2
+        } else {
+            0
+        })
         .max_record_size(2 * LONGEST)
         .threads(settings.threads)
         .merge_factor(settings.fan_in)
