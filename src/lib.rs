@@ -47,7 +47,7 @@ pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result, excerpt, printable};
 pub use input::{Chunk, Input, Record};
 pub use job::{
-    Batch, Emitter, Job, Mapped, Mapper, Partition, Reducer, Rows, Streams, Task, Values,
+    Batch, Emitter, Job, Mapped, Mapper, Partition, Piece, Reducer, Rows, Streams, Task, Values,
     hash_partition,
 };
 pub use memory::Size;

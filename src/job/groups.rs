@@ -51,6 +51,8 @@ struct Cursor {
     limit: u64,
     partition_len: usize,
     order_len: usize,
+    /// The names of the groups that the range starts inside and ends inside.
+    shared_groups: [Option<Vec<u8>>; 2],
     /// A failure that `Iterator::next` had no way to return.
     error: Option<Error>,
     scratch: Buffer,
@@ -175,6 +177,7 @@ impl Groups {
                 limit: rules.limit.unwrap_or(u64::MAX),
                 partition_len: rules.partition_len,
                 order_len: rules.order_len,
+                shared_groups: [None, None],
                 error: None,
                 scratch: Buffer::sparse(largest)?,
                 unreported: 0,
@@ -191,6 +194,8 @@ impl Groups {
     pub(super) fn seek(&mut self, range: &KeyRange, rank: Option<u64>) -> Result<()> {
         let below = self.cursor.records.restart().seek(range)?;
         (self.cursor.rank, self.cursor.state) = (rank.unwrap_or(below), State::Spent);
+        self.cursor.shared_groups =
+            [Some(&range.start), range.end.as_ref()].map(|cut| cut?.group.clone());
         Ok(())
     }
 
@@ -345,7 +350,30 @@ pub struct Rows<'a, S, V> {
     types: PhantomData<fn() -> (S, V)>,
 }
 
+/// How much of its group one [`Rows`] holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Piece {
+    /// All of it.
+    Whole,
+    /// A stretch that others follow.
+    Earlier,
+    /// Its end. Once the output's [`Turn`](crate::Turn) has come, the earlier pieces are reduced.
+    Last,
+}
+
 impl<S: Data, V: Data> Rows<'_, S, V> {
+    /// The whole group, unless the job [shares large ones](crate::Mapped::share_large_groups).
+    /// Where they are cut depends on the engine's options.
+    #[inline]
+    pub fn piece(&self) -> Piece {
+        let is_this = |name: &[u8]| *name == self.group.padded[..self.group.len];
+        match &self.cursor.shared_groups {
+            [_, Some(at_end)] if is_this(at_end) => Piece::Earlier,
+            [Some(at_start), _] if is_this(at_start) => Piece::Last,
+            _ => Piece::Whole,
+        }
+    }
+
     /// The next record, borrowed.
     #[inline(always)]
     pub fn next_ref(&mut self) -> Option<(S::Ref<'_>, V::Ref<'_>)> {

@@ -25,6 +25,7 @@ pub struct Mapped<'j, K, V> {
     partitioner: Option<Partitioner>,
     keeps_order: bool,
     is_unique: bool,
+    shares_groups: bool,
     limit: Option<u64>,
     types: PhantomData<fn(K, V)>,
 }
@@ -43,6 +44,7 @@ impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
             // Values with no bytes cannot show their order.
             keeps_order: size_of::<V>() > 0,
             is_unique: false,
+            shares_groups: false,
             limit: None,
             types: PhantomData,
         }
@@ -93,6 +95,13 @@ impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
     /// [`unique`](Self::unique). Without a combiner, nothing spills if those fit in a spill buffer.
     pub fn limit(mut self, records: u64) -> Self {
         self.limit = Some(records);
+        self
+    }
+
+    /// Lets the threads share a group that is a large part of the job, by calling a reducer that
+    /// takes [`Rows`] once for each [piece](Rows::piece) of it.
+    pub fn share_large_groups(mut self) -> Self {
+        self.shares_groups = true;
         self
     }
 
@@ -197,6 +206,7 @@ impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
             is_unique: self.is_unique,
             limit: self.limit,
             grouping,
+            shares_groups: self.shares_groups,
             is_stateful: false,
             reduce: Box::new(reduce),
         };

@@ -17,7 +17,7 @@ mod streamed;
 use std::sync::Arc;
 
 pub use emitter::Emitter;
-pub use groups::{Rows, Values};
+pub use groups::{Piece, Rows, Values};
 pub use mapped::Mapped;
 pub use mapper::{Mapper, Task};
 pub use partition::hash_partition;

@@ -27,6 +27,7 @@ pub(super) struct Reduction<'j> {
     pub(super) is_unique: bool,
     pub(super) limit: Option<u64>,
     pub(super) grouping: Grouping,
+    pub(super) shares_groups: bool,
     /// Whether one reducer has to see a whole partition.
     pub(super) is_stateful: bool,
     pub(super) reduce: Box<dyn ReducePartition + 'j>,
@@ -61,6 +62,9 @@ impl Reduction<'_> {
             order_len,
             place,
             group_len,
+            shares_groups: self.shares_groups
+                && matches!(self.grouping, Grouping::Prefix(_))
+                && !self.is_balanced(partitions),
             fold,
             make_table: self
                 .combiner
@@ -147,15 +151,15 @@ impl Running {
                 (reduction.reduce)(groups, &partition, output)
             };
             if reduction.is_stateful {
-                let first = if range.start.is_empty() {
+                let first = if range.start.key.is_empty() {
                     0
                 } else {
-                    partition_of(&range.start, partition_len)
+                    partition_of(&range.start.key, partition_len)
                 };
                 let end = range
                     .end
                     .as_ref()
-                    .map_or(partitions, |end| partition_of(end, partition_len));
+                    .map_or(partitions, |end| partition_of(&end.key, partition_len));
                 return (first..end).try_for_each(|number| reduce(number, groups));
             }
             while let Some((rank, key)) = groups.peek()? {

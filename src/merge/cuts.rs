@@ -1,7 +1,8 @@
 //! Cuts the keys into ranges of about equal size that can be merged independently.
 //!
 //! The sources' indexes are themselves merged, one entry per block, and a cut is made at a
-//! separator whenever enough bytes have gone by. No separator lies inside a group, so no cut does.
+//! separator whenever enough bytes have gone by. A cut falls between groups, unless the job lets
+//! threads share a group and that one is very large.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,14 +11,30 @@ use std::sync::Arc;
 use super::Source;
 use crate::error::Result;
 use crate::run::{
-    self, BLOCK_SIZE, BlockReader, Contents, IndexEntry, IndexReader, Position, Run, Sorted,
+    BLOCK_SIZE, BlockReader, Contents, IndexEntry, IndexReader, Position, Run, Separator, Sorted,
 };
 use crate::spill::BufferReader;
 
+/// The first key of a range, or a start of it.
+#[derive(Clone, Default)]
+pub(crate) struct Cut {
+    pub(crate) key: Vec<u8>,
+    /// The name of the group that it falls inside, if it does.
+    pub(crate) group: Option<Vec<u8>>,
+}
+
+/// The bytes after which a range ends.
+#[derive(Clone, Copy)]
+pub(crate) struct RangeSize {
+    pub(crate) between_groups: u64,
+    /// Counted from the group's start, if that is in the range.
+    pub(crate) inside_group: u64,
+}
+
 /// The keys from `start` up to, but without, `end`.
 pub(crate) struct KeyRange {
-    pub(crate) start: Vec<u8>,
-    pub(crate) end: Option<Vec<u8>>,
+    pub(crate) start: Cut,
+    pub(crate) end: Option<Cut>,
     /// For each source, a place at or before its first record in the range, unless it has no
     /// record below the range's end.
     pub(super) positions: Vec<Option<Position>>,
@@ -27,7 +44,7 @@ impl KeyRange {
     /// Every key of that many sources.
     pub(crate) fn whole(sources: usize) -> Self {
         Self {
-            start: Vec::new(),
+            start: Cut::default(),
             end: None,
             positions: vec![Some(Position::default()); sources],
         }
@@ -39,11 +56,11 @@ pub(crate) struct Cutter<'a> {
     indexes: Vec<Index>,
     group_len: &'a (dyn Fn(&[u8]) -> usize + Send + Sync),
     blocks: BlockReader,
-    range_bytes: u64,
+    size: RangeSize,
     /// The next entry of each index: its separator and source.
-    ahead: BinaryHeap<Reverse<(Vec<u8>, usize)>>,
+    ahead: BinaryHeap<Reverse<(Separator, usize)>>,
     /// Where the next range starts, if there is one.
-    start: Option<Vec<u8>>,
+    start: Option<Cut>,
 }
 
 struct Index {
@@ -67,16 +84,16 @@ enum Entries {
 impl<'a> Cutter<'a> {
     pub(crate) fn new(
         sources: &[Source],
-        range_bytes: u64,
+        size: RangeSize,
         group_len: &'a (dyn Fn(&[u8]) -> usize + Send + Sync),
     ) -> Result<Self> {
         let mut cutter = Self {
             indexes: Vec::new(),
             group_len,
             blocks: BlockReader::default(),
-            range_bytes,
+            size,
             ahead: BinaryHeap::new(),
-            start: Some(Vec::new()),
+            start: Some(Cut::default()),
         };
         for (number, source) in sources.iter().enumerate() {
             let contents = source.contents();
@@ -85,7 +102,7 @@ impl<'a> Cutter<'a> {
                     Entries::Stored(Arc::clone(run), IndexReader::open(run, &mut cutter.blocks)?)
                 }
                 Source::Buffer(buffer) => {
-                    let step_bytes = (range_bytes / 16).min(BLOCK_SIZE as u64);
+                    let step_bytes = (size.between_groups / 16).min(BLOCK_SIZE as u64);
                     Entries::Sampled {
                         reader: BufferReader::new(Arc::clone(buffer)),
                         step: (contents.records * step_bytes / contents.bytes.max(1)).max(1),
@@ -99,7 +116,7 @@ impl<'a> Cutter<'a> {
                 passed: None,
                 next: Position::default(),
             });
-            cutter.read_entry(number, Vec::new())?;
+            cutter.read_entry(number, Separator::default())?;
         }
         Ok(cutter)
     }
@@ -109,20 +126,35 @@ impl<'a> Cutter<'a> {
             return Ok(None);
         };
         let mut positions: Vec<_> = self.indexes.iter().map(|index| index.passed).collect();
-        let (mut bytes, mut last_separator) = (0, start.clone());
+        let (mut bytes, mut group_bytes, mut last) = (0, 0, None::<Separator>);
         while let Some(Reverse((separator, _))) = self.ahead.peek() {
             // A range starts at the blocks whose separators are strictly below its first key.
-            if bytes >= self.range_bytes && *separator > last_separator {
-                self.start = Some(separator.clone());
-                break;
+            let (key, name) = (&separator.bytes, separator.name());
+            match &last {
+                // The rest of a shared group may wait for its start, and should hold up no others.
+                Some(last) if name > last.name() => {
+                    if bytes >= self.size.between_groups || start.group.is_some() {
+                        let key = name.into();
+                        self.start = Some(Cut { key, group: None });
+                        break;
+                    }
+                    group_bytes = 0;
+                }
+                Some(last) if group_bytes >= self.size.inside_group && *key > last.bytes => {
+                    let (key, group) = (key.clone(), Some(name.into()));
+                    self.start = Some(Cut { key, group });
+                    break;
+                }
+                _ => {}
             }
-            let Reverse((mut separator, number)) = self.ahead.pop().expect("just seen");
-            std::mem::swap(&mut separator, &mut last_separator);
+            let Reverse((separator, number)) = self.ahead.pop().expect("just seen");
             let passed = self.indexes[number].next;
             self.indexes[number].passed = Some(passed);
             positions[number].get_or_insert(passed);
-            self.read_entry(number, separator)?;
-            bytes += self.indexes[number].next.bytes_before - passed.bytes_before;
+            self.read_entry(number, last.replace(separator).unwrap_or_default())?;
+            let block_bytes = self.indexes[number].next.bytes_before - passed.bytes_before;
+            bytes += block_bytes;
+            group_bytes += block_bytes;
         }
         Ok(Some(KeyRange {
             start,
@@ -132,7 +164,7 @@ impl<'a> Cutter<'a> {
     }
 
     /// Queues the next entry of one index, reusing the allocation of `separator`.
-    fn read_entry(&mut self, number: usize, separator: Vec<u8>) -> Result<()> {
+    fn read_entry(&mut self, number: usize, separator: Separator) -> Result<()> {
         let Index {
             entries,
             contents,
@@ -150,7 +182,7 @@ impl<'a> Cutter<'a> {
                 reader.seek(*next);
                 reader.advance()?;
                 let item = reader.item();
-                run::separator(&item, (self.group_len)(item.key)).clone_into(&mut entry.separator);
+                entry.separator.set(&item, (self.group_len)(item.key));
                 entry.position.records_before = *next;
                 entry.position.bytes_before = *next * (contents.bytes / contents.records);
                 *next += *step;

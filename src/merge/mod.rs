@@ -10,7 +10,7 @@ mod plan;
 mod source;
 mod tree;
 
-pub(crate) use cuts::{Cutter, KeyRange};
+pub(crate) use cuts::{Cutter, KeyRange, RangeSize};
 pub(crate) use fold::{Fold, FoldValues, Folded};
 pub(crate) use plan::{PassLimits, choose_merges};
 pub(crate) use source::Source;

@@ -104,7 +104,7 @@ impl Merger {
         let mut winners: Vec<Code> = vec![0; count];
         winners.extend((0..count).map(exhausted));
         if let Some(end) = &range.end {
-            self.readers[BOUND] = Reader::bound(end);
+            self.readers[BOUND] = Reader::bound(&end.key);
             winners[count + BOUND] = code_at(self.readers[BOUND].item(), 0, BOUND);
         }
         let mut below = 0;
@@ -114,7 +114,7 @@ impl Merger {
             reader.seek(position);
             below += position.records_before;
             while reader.advance(&mut self.blocks)?.is_some() {
-                if reader.item().key >= &range.start[..] {
+                if reader.item().key >= &range.start.key[..] {
                     winners[count + index] = code_at(reader.item(), 0, index);
                     break;
                 }

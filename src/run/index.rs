@@ -13,7 +13,7 @@ use crate::memory::KIB;
 const PAGE: usize = 4 * KIB;
 /// Keys that agree for longer than this cannot be told apart by the index, so one thread merges them.
 const LONGEST_SEPARATOR: usize = KIB;
-const ENTRY_HEADER: usize = 26;
+const ENTRY_HEADER: usize = 28;
 
 /// A place to start reading a sorted sequence.
 #[derive(Clone, Copy, Default)]
@@ -26,15 +26,31 @@ pub(crate) struct Position {
 
 #[derive(Default)]
 pub(crate) struct IndexEntry {
-    pub(crate) separator: Vec<u8>,
+    pub(crate) separator: Separator,
     pub(crate) position: Position,
 }
 
-/// The start of a block's first key: enough to tell it from the key before, but never more than
-/// the `group_len` bytes that name its group. So no separator lies inside a group, and every
-/// record before a block sorts below every separator that is above the block's own.
-pub(crate) fn separator<'a>(first: &Item<'a>, group_len: usize) -> &'a [u8] {
-    &first.key[..group_len.min(first.shared + COLUMN).min(LONGEST_SEPARATOR)]
+/// The start of a block's first key: enough to tell it from the key before. So every record before
+/// a block sorts below every separator that is above the block's own.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Separator {
+    pub(crate) bytes: Vec<u8>,
+    /// How many of the bytes are part of their group's name.
+    name_len: usize,
+}
+
+impl Separator {
+    /// Becomes the separator of `first`, whose group is named by its first `group_len` bytes.
+    pub(crate) fn set(&mut self, first: &Item<'_>, group_len: usize) {
+        let len = (first.shared + COLUMN).min(LONGEST_SEPARATOR);
+        first.key[..len.min(first.key.len())].clone_into(&mut self.bytes);
+        self.name_len = group_len.min(self.bytes.len());
+    }
+
+    /// Its longest start that does not lie inside a group.
+    pub(crate) fn name(&self) -> &[u8] {
+        &self.bytes[..self.name_len]
+    }
 }
 
 #[derive(Default)]
@@ -42,10 +58,13 @@ pub(super) struct IndexWriter {
     page: Vec<u8>,
     /// The offsets of the pages written.
     footer: Vec<u8>,
+    separator: Separator,
 }
 
 impl IndexWriter {
-    pub(super) fn add(&mut self, separator: &[u8], position: Position) {
+    pub(super) fn add(&mut self, first: &Item<'_>, group_len: usize, position: Position) {
+        self.separator.set(first, group_len);
+        let Separator { bytes, name_len } = &self.separator;
         let mut header = [0; ENTRY_HEADER];
         let Position {
             offset,
@@ -53,8 +72,8 @@ impl IndexWriter {
             bytes_before,
         } = position;
         LE::write_u64_into(&[offset, records_before, bytes_before], &mut header[..24]);
-        LE::write_u16(&mut header[24..], separator.len() as u16);
-        self.page.extend(header.iter().chain(separator));
+        LE::write_u16_into(&[bytes.len() as u16, *name_len as u16], &mut header[24..]);
+        self.page.extend(header.iter().chain(bytes));
     }
 
     pub(super) fn write_if_full(&mut self, blocks: &mut BlockWriter<'_>) -> Result<()> {
@@ -127,7 +146,8 @@ impl IndexReader {
             });
         let (header, separator) = parsed.ok_or_else(|| run.damaged(0, "its index is cut short"))?;
         self.next += ENTRY_HEADER + separator.len();
-        separator.clone_into(&mut entry.separator);
+        separator.clone_into(&mut entry.separator.bytes);
+        entry.separator.name_len = separator.len().min(LE::read_u16(&header[26..]).into());
         entry.position = Position {
             offset: LE::read_u64(header),
             records_before: LE::read_u64(&header[8..]),

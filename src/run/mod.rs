@@ -5,7 +5,8 @@
 //! block   = crc32: u32  stored length: u32  raw length: u32  kind: u8  stored bytes
 //! record  = shared: u8  key length: u8  value length: u8  key[shared..]  value
 //!         | FF  shared: u16  key length: u32  value length: u32  key[shared..]  value
-//! index   = (block offset: u64  records before: u64  bytes before: u64  length: u16  separator)*
+//! index   = (block offset: u64  records before: u64  bytes before: u64
+//!            length: u16  length of the group's name: u16  separator)*
 //! footer  = (index block offset: u64)*
 //! ```
 //!
@@ -23,7 +24,7 @@ mod writer;
 
 pub(crate) use block::BlockReader;
 pub use codec::SpillCodec;
-pub(crate) use index::{IndexEntry, IndexReader, Position, separator};
+pub(crate) use index::{IndexEntry, IndexReader, Position, Separator};
 pub(crate) use reader::RunReader;
 pub(crate) use writer::{RunOptions, write_run};
 

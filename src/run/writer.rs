@@ -4,7 +4,7 @@ use byteorder::{ByteOrder, LE};
 
 use super::block::{BlockWriter, WRITE_SIZE};
 use super::codec::Kind;
-use super::index::{IndexWriter, Position, separator};
+use super::index::{IndexWriter, Position};
 use super::{BLOCK_SIZE, Contents, Item, LONG, LONG_HEADER, Run, SHORT_HEADER, Sorted, SpillCodec};
 use crate::cancel::Cancel;
 use crate::error::Result;
@@ -98,10 +98,8 @@ impl RunWriter<'_> {
             records_before: self.contents.records,
             bytes_before: self.contents.bytes,
         };
-        self.index.add(
-            separator(&item, (self.options.group_len)(item.key)),
-            position,
-        );
+        self.index
+            .add(&item, (self.options.group_len)(item.key), position);
 
         self.len = write_header(&item, &mut self.block);
         let runs_on = self.len + item.key.len() + item.value.len() > self.block_size;

@@ -37,8 +37,9 @@ pub(crate) struct Rules {
     pub(crate) partition_len: usize,
     pub(crate) order_len: usize,
     pub(crate) place: Option<Box<Place>>,
-    /// Keys that agree this far are never in different ranges.
+    /// Keys that agree this far are a group, and in one range unless groups may be shared.
     pub(crate) group_len: Box<GroupLen>,
+    pub(crate) shares_groups: bool,
     pub(crate) fold: Fold,
     pub(crate) make_table: Option<Arc<MakeTable>>,
     /// Only so many of the lowest records, after folding, are wanted.
@@ -52,6 +53,7 @@ impl Default for Rules {
             order_len: 0,
             place: None,
             group_len: Box::new(<[u8]>::len),
+            shares_groups: false,
             fold: Fold::None,
             make_table: None,
             limit: None,

@@ -7,7 +7,9 @@ use crate::cancel::lock;
 use crate::engine::Context;
 use crate::error::Result;
 use crate::memory::{MIB, Size, too_small};
-use crate::merge::{Cutter, Fold, Folded, KeyRange, Merger, PassLimits, Source, choose_merges};
+use crate::merge::{
+    Cutter, Fold, Folded, KeyRange, Merger, PassLimits, RangeSize, Source, choose_merges,
+};
 use crate::run::{BLOCK_SIZE, Contents, IndexReader, Item, Run, RunOptions, RunReader, Sorted};
 use crate::spill::BufferReader;
 use crate::stats::{Phase, Tally};
@@ -65,7 +67,17 @@ impl FinalMerge {
 
     /// Ranges of about so many bytes.
     pub(crate) fn ranges_of(&self, bytes: u64) -> Result<Cutter<'_>> {
-        Cutter::new(&self.sources, bytes, &self.shuffle.rules.group_len)
+        let rules = &self.shuffle.rules;
+        let size = RangeSize {
+            between_groups: bytes,
+            // The last piece of a group waits for the others, so only a group that would hold up
+            // the whole merge is worth sharing.
+            inside_group: match rules.shares_groups {
+                true => bytes.max(self.contents.bytes / (8 * self.threads as u64)),
+                false => u64::MAX,
+            },
+        };
+        Cutter::new(&self.sources, size, &rules.group_len)
     }
 }
 

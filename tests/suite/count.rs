@@ -85,6 +85,34 @@ fn aggregates_are_exact_however_the_job_spills() {
 }
 
 #[test]
+fn a_group_that_threads_share_has_the_same_row() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    let (mut text, mut groups) = (String::new(), BTreeMap::<_, Vec<_>>::new());
+    for _ in 0..60_000 {
+        let key = match rng.u8(..10) {
+            0 => format!("k{}", rng.u8(..)),
+            _ => rng.choice(["k1", "k10", "k5x"]).unwrap().to_owned(),
+        };
+        let size = 10i128.pow(rng.choice([4, 8, 25]).unwrap());
+        let value = rng.i128(-size..size);
+        writeln!(text, "{key} {value}e-3").unwrap();
+        groups.entry(key).or_default().push(Some(value));
+    }
+    let scratch = Scratch::new();
+    scratch.write("in", text);
+    scratch.write("rows", naive(&groups));
+    let wanted = scratch.run("cut -f1-7 rows");
+    let distinct = BTreeSet::from_iter(groups.values().flatten()).len();
+    for engine in ["--threads 5", "--threads 3 --spill-size 600K"] {
+        let count = format!("kway count {engine} --distinct 2:num in");
+        let all = "--sum 2 --min 2 --max 2 --mean 2";
+        let by_key = format!("kway count {engine} --by 1 {all} --distinct 2:num in");
+        assert_eq!(scratch.run(&by_key), wanted, "{engine}");
+        assert_eq!(scratch.run(&count), format!("60000\t{distinct}\n"));
+    }
+}
+
+#[test]
 fn a_mean_is_rounded_half_to_even() {
     let means = "printf 'a 0.0000005\nb 0.0000015\nc -0.0000025\nd 1e40\nd 0.000003\n' | kway count --by 1 --mean 2 | cut -f3";
     let huge = format!("5{}.000002", "0".repeat(39));

@@ -116,6 +116,21 @@ impl Group {
         }
     }
 
+    /// Adds another piece of the same group. There must be no percentiles.
+    pub fn add_piece(&mut self, piece: &Self) {
+        self.rows += piece.rows;
+        for (seen, more) in self.seen.iter_mut().zip(&piece.seen) {
+            seen.values += more.values;
+            seen.entries += more.entries;
+            seen.sum.add_sum(&more.sum);
+        }
+        for (column, held) in &piece.picking {
+            if held.get() != Value::None {
+                pick_extremes(&mut self.picking, column.stream, [held.get(); 2]);
+            }
+        }
+    }
+
     /// The value of the aggregate at `index`, of the group last folded.
     #[inline(always)]
     pub fn aggregate(&mut self, index: usize) -> Value<'_> {

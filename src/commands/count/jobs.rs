@@ -7,7 +7,7 @@ use kway::fields::{Field, Selection, Value};
 use kway::key::{TEXT_HASH_START, text_hash};
 use kway::{Job, Mapped, hash_partition};
 
-use super::aggregates::Function;
+use super::aggregates::{Column, Function};
 use super::entry::{Key, Shape, Spread, State, Total};
 use super::group::KeyReader;
 use super::results::Results;
@@ -83,7 +83,13 @@ fn aggregated<'j, S: State>(
     partitioner: Option<Partitioner>,
 ) -> Job<'j> {
     let keys = results.keys.clone();
-    placed(entries::<S>(selection, results), partitioner).reduce_prefixed(
+    let mut mapped = placed(entries::<S>(selection, results), partitioner);
+    // A percentile has to count its way through the whole group.
+    let is_percentile = |column: &Column| matches!(column.function, Function::Percentile(_));
+    if !results.streams.columns.iter().any(is_percentile) {
+        mapped = mapped.share_large_groups();
+    }
+    mapped.reduce_prefixed(
         move |key| group_len(&keys, key),
         |key, entries, out| results.write_group(key, entries, out),
     )

@@ -118,6 +118,7 @@ impl Count {
                 ranked_by,
                 ranking: waits.then(|| Ranking::new(self.top.unwrap_or(usize::MAX), &engine)),
                 has_rows: false.into(),
+                pieces: Default::default(),
             };
             let job = match self.words {
                 true => jobs::words(

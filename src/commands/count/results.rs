@@ -1,11 +1,13 @@
 //! Takes each group's totals to the output: at once in key order, or by way of a ranking.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
 use kway::fields::{Field, Value};
 use kway::key::Encoder;
-use kway::{Output, Result, Rows};
+use kway::{Output, Piece, Result, Rows};
 
 use super::aggregates::Streams;
 use super::entry::State;
@@ -26,6 +28,8 @@ pub struct Results {
     /// Also there for a table, which is drawn from all the rows in key order.
     pub ranking: Option<Ranking>,
     pub has_rows: AtomicBool,
+    /// The earlier pieces of the groups that threads share, by key.
+    pub pieces: Mutex<HashMap<Vec<u8>, Group>>,
 }
 
 struct Scratch {
@@ -61,9 +65,32 @@ impl Results {
         out: &mut Output,
     ) -> Result<()> {
         self.with_scratch(|scratch| {
+            let piece = entries.piece();
             scratch.group.fold(entries);
-            self.write(key, scratch, out)
+            if piece == Piece::Whole || self.join(key, piece, &mut scratch.group, out)? {
+                self.write(key, scratch, out)?;
+            }
+            Ok(())
         })
+    }
+
+    /// Puts one piece of a group together with the others, and says whether `group` is now whole.
+    #[cold]
+    fn join(&self, key: &[u8], piece: Piece, group: &mut Group, out: &Output) -> Result<bool> {
+        if piece == Piece::Last {
+            out.turn().wait()?;
+        }
+        let mut pieces = self.pieces.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(others) = pieces.remove(key) {
+            group.add_piece(&others);
+        }
+        if piece == Piece::Earlier {
+            pieces.insert(
+                key.into(),
+                std::mem::replace(group, Group::new(&self.streams)),
+            );
+        }
+        Ok(piece == Piece::Last)
     }
 
     /// Writes what had to wait for the last group. A total has its row even if nothing was counted.

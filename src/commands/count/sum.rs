@@ -37,6 +37,10 @@ impl Sum {
         self.add_large(mantissa * times, scale.unwrap_or(0) as u32);
     }
 
+    pub fn add_sum(&mut self, other: &Self) {
+        self.add_large(other.whole(), other.scale);
+    }
+
     /// The sum. `text` holds its digits if they are many.
     #[inline]
     pub fn total<'a>(&self, text: &'a mut Vec<u8>) -> Number<'a> {

@@ -1,10 +1,13 @@
 //! What reducers are given, in one partition.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use kway::Job;
+use kway::{Destination, Engine, Input, Job, Piece};
 
-use super::{Workload, lines, pairs, parse, parts, rows};
+use super::{KIB, MIB, Workload, lines, pairs, parse, parts, rows};
+use crate::harness::Scratch;
 
 #[test]
 fn values_come_in_input_order() {
@@ -131,5 +134,49 @@ fn counters_add_up_across_threads_and_stages() {
     for (_, stats) in load.check_files(job, &parts('r', [String::new()])) {
         assert_eq!(stats.counters["mapped"], load.rows.len() as i64 + 1);
         assert_eq!(stats.counters["keys"], -(load.groups().len() as i64));
+    }
+}
+
+#[test]
+fn the_pieces_of_a_shared_group_make_up_the_group() {
+    let scratch = Scratch::new();
+    let input = Input::new([scratch.write("in", lines(0..200_000))]);
+    let group_of = |number: u64| if number.is_multiple_of(100) { number } else { 70_001 };
+    let mut wanted = BTreeMap::<_, u64>::new();
+    for number in 0..200_000 {
+        *wanted.entry(group_of(number)).or_default() += number;
+    }
+    let wanted = lines(wanted.iter().map(|(group, sum)| format!("{group}\t{sum}")));
+    for spill_size in [256 * KIB, 64 * MIB] {
+        let (earlier_sum, earlier_pieces) = (AtomicU64::new(0), AtomicU64::new(0));
+        Job::map(|line, out| {
+            let number = str::from_utf8(&line).unwrap().parse::<u64>().unwrap();
+            out.emit((group_of(number), number), ())
+        })
+        .share_large_groups()
+        .reduce_grouped(|group, rows, out| {
+            let piece = rows.piece();
+            let sum: u64 = rows.map(|(number, ())| number).sum();
+            match piece {
+                Piece::Whole => out.write((group, sum)),
+                Piece::Earlier => {
+                    earlier_sum.fetch_add(sum, Relaxed);
+                    earlier_pieces.fetch_add(1, Relaxed);
+                    Ok(())
+                }
+                Piece::Last => {
+                    out.turn().wait()?;
+                    out.write((group, sum + earlier_sum.load(Relaxed)))
+                }
+            }
+        })
+        .run(
+            &input,
+            &Destination::file(scratch.path("out")),
+            &Engine::new().threads(3).spill_size(spill_size),
+        )
+        .unwrap();
+        assert!(scratch.read("out") == wanted.as_bytes());
+        assert!(earlier_pieces.into_inner() > 3, "the group was not shared");
     }
 }
