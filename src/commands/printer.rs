@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use kway::cli::JobArgs;
-use kway::fields::{Field, Value, Zone};
+use kway::fields::{Field, Number, Value, Zone};
+use kway::simd::position_below;
 use kway::{Output, Result, printable};
 
 /// Longer text is escaped this much at a time.
@@ -67,19 +68,41 @@ impl Printer {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, value: Value<'_>) {
-        let line = &mut self.line;
+    fn start_column(&mut self) {
         if self.style == Style::Json {
-            line.extend_from_slice(&self.leads[self.column]);
+            self.line.extend_from_slice(&self.leads[self.column]);
         } else if self.column > 0 {
-            line.push(b'\t');
+            self.line.push(b'\t');
         }
         self.column += 1;
+    }
+
+    #[inline(always)]
+    pub fn push_integer(&mut self, integer: i64) {
+        self.start_column();
+        Number::from(integer).write(&mut self.line);
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, value: Value<'_>) {
+        self.start_column();
+        let line = &mut self.line;
         match (value, self.style) {
             (Value::Text(text), Style::Tabs) => push_on_one_line(text, line),
             (Value::Number(number), _) => number.write(line),
             _ => self.push_other(value),
         }
+    }
+
+    /// Writes a row's first column straight to `out`, if that can be done with `text` as it is.
+    #[inline(always)]
+    pub fn write_plain(&mut self, text: &[u8], out: &mut Output) -> Result<bool> {
+        let is_plain = self.style == Style::Tabs && position_below(text, b'\r' + 1, 0).is_none();
+        if is_plain {
+            self.column += 1;
+            out.main().write_raw(text)?;
+        }
+        Ok(is_plain)
     }
 
     /// Like [`push`](Self::push), but a long text goes straight to `out` after what the row has so
@@ -170,15 +193,9 @@ pub fn labels(fields: &[Field], taken: &[String]) -> Vec<String> {
     labels
 }
 
-/// The least byte of `text`. With no early exit, this compiles to vector code.
-#[inline]
-fn least(text: &[u8]) -> u8 {
-    text.iter().fold(u8::MAX, |least, &byte| least.min(byte))
-}
-
 #[inline]
 fn push_on_one_line(text: &[u8], out: &mut Vec<u8>) {
-    if least(text) > b'\r' {
+    if position_below(text, b'\r' + 1, 0).is_none() {
         return out.extend_from_slice(text);
     }
     for &byte in text {

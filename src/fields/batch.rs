@@ -6,19 +6,16 @@
 
 use regex::bytes::CaptureLocations;
 
-use super::column::{Cell, Column, Copies};
+use super::column::{Cell, Column, ColumnRows, Copies};
 use super::pattern::Pattern;
 use super::plan::{Plan, Scanner};
 use super::report::BadRecords;
 use super::scan::columns::{self, Separator};
 use super::scan::keys::Wanted;
 use super::scan::skeleton::Skeleton;
-use super::scan::{Form, Line, Slot, access, json, log, logfmt, syslog};
+use super::scan::{BATCH, Form, Line, Slot, access, json, log, logfmt, syslog};
 use super::selection::Options;
 use super::value::Value;
-
-/// The most records in a batch.
-pub const BATCH: usize = 64;
 
 /// What can be noted of a record, as bits.
 pub mod notes {
@@ -163,14 +160,14 @@ impl Batch {
     }
 
     fn convert(&mut self, plan: &Plan, lines: &[Line<'_>], column: &Column, index: usize) {
-        let slots = self.slots.chunks_exact(plan.slot_count);
-        let slots = slots.map(|row| &row[column.slot]);
-        let outputs = self.cells[index].iter_mut().zip(&mut self.notes);
-        column.read_all(
-            lines.iter().zip(slots).zip(outputs),
-            &plan.clock,
-            &mut self.copies,
-        );
+        let rows = ColumnRows {
+            lines,
+            slots: &self.slots[column.slot..],
+            width: plan.slot_count,
+            cells: &mut self.cells[index],
+            notes: &mut self.notes,
+        };
+        column.read_all(rows, &plan.clock, &mut self.copies);
     }
 
     /// A bad value decides nothing unless it is to count as no value. So a record that another
@@ -226,13 +223,16 @@ impl Rows<'_> {
 
     fn json(&mut self, keys: &Wanted, skeleton: &mut Skeleton) {
         let (named_slots, count) = (&self.plan.named_slots[..], self.lines.len());
-        let mut misfits = 0;
-        self.each(|line, slots, notes| {
-            *notes = scan_afresh(named_slots, line, slots, |line, slots| {
-                skeleton.fits(line, slots)
-            });
-            misfits += usize::from(*notes != 0);
-        });
+        let width = self.plan.slot_count;
+        for &slot in named_slots {
+            let rows = self.slots.chunks_exact_mut(width);
+            rows.for_each(|row| row[slot] = Slot::default());
+        }
+        let fits = skeleton.fit(self.lines, self.slots, width);
+        for (notes, fits) in self.notes.iter_mut().zip(&fits[..count]) {
+            *notes = u8::from(!fits) * notes::BROKEN;
+        }
+        let misfits = fits[..count].iter().filter(|&&fits| !fits).count();
         if misfits == 0 {
             return;
         }

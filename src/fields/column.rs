@@ -2,7 +2,7 @@
 
 use super::batch::notes;
 use super::number::Number;
-use super::scan::{Form, Line, Slot};
+use super::scan::{BATCH, Form, Line, Slot, low_bits};
 use super::spec::Kind;
 use super::time::{Bucket, Clock, Time};
 use super::value::Value;
@@ -69,44 +69,76 @@ impl Cell {
     }
 }
 
-impl Column {
-    /// Reads each slot into its cell, but for records that their notes leave out.
+/// One column's part of a batch.
+pub struct ColumnRows<'a> {
+    pub lines: &'a [Line<'a>],
+    /// The column's slots are the first and each `width` after it.
+    pub slots: &'a [Slot],
+    pub width: usize,
+    pub cells: &'a mut [Cell; BATCH],
+    pub notes: &'a mut [u8; BATCH],
+}
+
+impl ColumnRows<'_> {
+    /// Lets `read` fill the cells that it can, and returns a bit for each of the others.
     #[inline(never)]
-    pub fn read_all<'a>(
-        &self,
-        rows: impl Iterator<Item = ((&'a Line<'a>, &'a Slot), (&'a mut Cell, &'a mut u8))>,
-        clock: &Clock,
-        copies: &mut Copies,
-    ) {
+    fn try_each(&mut self, read: impl Fn(Line<'_>, Slot, &mut Cell) -> bool) -> u64 {
+        let (slots, width, mut left) = (self.slots, self.width, 0);
+        for (row, (&line, cell)) in self.lines.iter().zip(&mut *self.cells).enumerate() {
+            if !read(line, slots[row * width], cell) {
+                left |= 1 << row;
+            }
+        }
+        left
+    }
+}
+
+impl Column {
+    /// Reads each slot into its cell. The cells of records that their notes leave out mean nothing.
+    pub fn read_all(&self, mut rows: ColumnRows<'_>, clock: &Clock, copies: &mut Copies) {
         let is_verbatim = !self.lower && self.constant.is_none();
-        let (kind, multi_line) = (self.kind, self.multi_line);
-        let mut last_stamp: Option<(&[u8], &Cell)> = None;
-        for ((line, slot), (cell, notes)) in rows {
-            let &Slot { start, end, form } = slot;
-            let len = end - start;
-            match (kind, form) {
-                _ if *notes & notes::LEFT_OUT != 0 => *cell = Cell::None,
-                (Kind::Text | Kind::AsMarked, Form::Plain)
-                    if is_verbatim && len > 1 && !(multi_line && has_cr(*line, slot)) =>
-                {
-                    *cell = Cell::Text(start, end);
-                }
-                (Kind::Number, Form::Plain | Form::Number) | (Kind::AsMarked, Form::Number) => {
-                    match Number::short_integer(*line.window(start), len) {
-                        Some(integer) => *cell = Cell::SmallNumber(integer, 0),
-                        None => *notes |= self.read(*line, slot, clock, copies, cell),
-                    }
-                }
+        let multi_line = self.multi_line;
+        let text = |line: Line<'_>, slot: Slot, cell: &mut Cell| {
+            *cell = Cell::Text(slot.start, slot.end);
+            slot.form == Form::Plain
+                && slot.end - slot.start > 1
+                && !(multi_line && has_cr(line, &slot))
+        };
+        let number = |line: Line<'_>, slot: Slot, cell: &mut Cell| {
+            let integer = Number::short_integer(*line.window(slot.start), slot.end - slot.start);
+            integer
+                .map(|integer| *cell = Cell::SmallNumber(integer, 0))
+                .is_some()
+        };
+        // The usual values take a loop with nothing else in it.
+        let mut left = match self.kind {
+            Kind::Text if is_verbatim => rows.try_each(text),
+            Kind::AsMarked if is_verbatim => rows.try_each(|line, slot, cell| match slot.form {
+                Form::Number => number(line, slot, cell),
+                _ => text(line, slot, cell),
+            }),
+            Kind::Number => rows.try_each(number),
+            _ => low_bits(rows.lines.len()),
+        };
+        let is_stamp = matches!(self.kind, Kind::Time | Kind::Bucket(_));
+        let mut last_stamp: Option<(&[u8], usize)> = None;
+        while left != 0 {
+            let row = left.trailing_zeros() as usize;
+            left &= left - 1;
+            let (line, slot) = (rows.lines[row], &rows.slots[row * rows.width]);
+            let stamp =
+                (is_stamp && slot.form == Form::Plain).then(|| &line.text[slot.start..slot.end]);
+            match last_stamp {
+                _ if rows.notes[row] & notes::LEFT_OUT != 0 => rows.cells[row] = Cell::None,
                 // In a busy log, most stamps are the one before.
-                (Kind::Time | Kind::Bucket(_), Form::Plain) => match last_stamp {
-                    Some((text, value)) if *text == line.text[start..end] => *cell = *value,
-                    _ => {
-                        let more = self.read(*line, slot, clock, copies, cell);
-                        *notes |= more;
-                        last_stamp = (more == 0).then_some((&line.text[start..end], &*cell));
-                    }
-                },
-                _ => *notes |= self.read(*line, slot, clock, copies, cell),
+                Some((last, last_row)) if stamp == Some(last) => {
+                    rows.cells[row] = rows.cells[last_row]
+                }
+                _ => {
+                    let more = self.read(line, slot, clock, copies, &mut rows.cells[row]);
+                    rows.notes[row] |= more;
+                    last_stamp = stamp.filter(|_| more == 0).map(|stamp| (stamp, row));
+                }
             }
         }
     }

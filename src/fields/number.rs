@@ -53,8 +53,18 @@ impl<'a> Number<'a> {
     }
 
     /// Appends the number with no exponent, and no zeros that could be left out.
-    #[inline]
+    #[inline(always)]
     pub fn write(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Small {
+                mantissa: small @ 0..100_000_000,
+                scale: 0,
+            } => write_short(small as u64, out),
+            _ => self.write_any(out),
+        }
+    }
+
+    fn write_any(self, out: &mut Vec<u8>) {
         match self {
             Self::Small { mantissa, scale: 0 } => {
                 out.extend_from_slice(itoa::Buffer::new().format(mantissa).as_bytes());
@@ -222,6 +232,20 @@ impl<'a> Digits<'a> {
             out.extend(iter::repeat_n(b'0', (-point).max(0) as usize).chain(digits));
         }
     }
+}
+
+/// Appends up to eight digits with no branch on their count, which sums make unpredictable.
+#[inline(always)]
+fn write_short(value: u64, out: &mut Vec<u8>) {
+    // Each step halves the lanes of a word, dividing all of them at once by a multiplication.
+    let fours = (value / 10_000) | (value % 10_000) << 32;
+    let high = (fours * 10_486) >> 20 & 0x7f_0000_007f;
+    let pairs = high | (fours - 100 * high) << 16;
+    let high = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
+    let digits = high | (pairs - 10 * high) << 8;
+    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
+    out.extend_from_slice(&((digits | 0x3030_3030_3030_3030) >> (8 * zeros)).to_le_bytes());
+    out.truncate(out.len() - zeros as usize);
 }
 
 #[inline]

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::batch::{BATCH, Batch, notes};
+use super::batch::{Batch, notes};
 use super::column::Cell;
 use super::framing::without_cr;
 use super::plan::{Plan, Scanner};
 use super::report::{BadRecords, Findings, Tally};
-use super::scan::Line;
+use super::scan::{BATCH, Line};
 use super::selection::Selection;
 use super::spec::{Field, Kind};
 use super::value::Value;
@@ -20,10 +20,11 @@ use crate::{Error, ErrorKind, Result, excerpt};
 /// A record that passed the filters, and the values of the selection's fields in it.
 #[derive(Clone, Copy)]
 pub struct Parsed<'a> {
-    record: &'a Record<'a>,
+    chunk: &'a Chunk<'a>,
     text: &'a [u8],
     index: usize,
-    batch: &'a Batch,
+    cells: &'a [[Cell; BATCH]],
+    copies: &'a [u8],
     fields: &'a [Field],
 }
 
@@ -31,13 +32,22 @@ impl<'a> Parsed<'a> {
     /// The record itself.
     #[inline]
     pub fn record(&self) -> Record<'a> {
-        *self.record
+        self.chunk.record_with(self.text)
     }
 
     /// The value of the selection's field at `index`.
     #[inline(always)]
     pub fn get(&self, index: usize) -> Value<'a> {
-        self.batch.cells[index][self.index % BATCH].value(self.text, &self.batch.copies)
+        self.cells[index][self.index % BATCH].value(self.text, self.copies)
+    }
+
+    /// The same, if it is an integer of up to 64 bits that was written as one. It is quicker.
+    #[inline(always)]
+    pub fn integer(&self, index: usize) -> Option<i64> {
+        match self.cells[index][self.index % BATCH] {
+            Cell::SmallNumber(integer, 0) => Some(integer),
+            _ => None,
+        }
     }
 
     /// Appends prefix-free bytes that sort as the fields at `indexes` do, one after another.
@@ -45,17 +55,20 @@ impl<'a> Parsed<'a> {
     pub fn encode_key(&self, indexes: Range<usize>, to: &mut Encoder<'_>) {
         for index in indexes {
             let descending = self.fields[index].is_descending();
-            match self.batch.cells[index][self.index % BATCH] {
+            match self.cells[index][self.index % BATCH] {
                 Cell::Text(start, end) if !descending => to.bytes(&self.text[start..end]),
                 Cell::SmallNumber(integer, 0) if !descending => Value::encode_integer(integer, to),
-                _ => self.encode_any(index, descending, to),
+                ref cell => {
+                    to.aside(|to| encode_cell(cell, self.text, self.copies, descending, to))
+                }
             }
         }
     }
+}
 
-    fn encode_any(&self, index: usize, descending: bool, to: &mut Encoder<'_>) {
-        self.get(index).encode(descending, to);
-    }
+#[inline(never)]
+fn encode_cell(cell: &Cell, text: &[u8], copies: &[u8], descending: bool, to: &mut Encoder<'_>) {
+    cell.value(text, copies).encode(descending, to);
 }
 
 /// Reads the fields of a [`Selection`] on one thread.
@@ -100,35 +113,46 @@ impl Reader {
             return Err(Error::usage("the selection is not the input's format"));
         };
         self.start(plan);
-        let (mut records, mut lines) = (Vec::with_capacity(BATCH), Vec::with_capacity(BATCH));
+        let mut room = [Line::new(chunk.padded(), 0); BATCH];
         let mut remaining = chunk.records();
-        loop {
-            take_batch(&mut remaining, &mut records, &mut lines);
-            if records.is_empty() {
-                self.selection
-                    .report()
-                    .merge(std::mem::take(&mut self.findings));
-                // What a huge record needed is not kept on every thread.
-                self.batch.copies.clear();
-                self.batch.copies.shrink_to(1 << 16);
-                return Ok(self.tally);
-            }
-            self.read_batch(plan, &lines);
-            for (index, (record, line)) in records.iter().zip(&lines).enumerate() {
+        while let lines @ [_, ..] = take_batch(&mut remaining, &mut room) {
+            self.read_batch(plan, lines);
+            let mut index = 0;
+            while index < lines.len() {
                 if limit == 0 {
                     self.leave_out(false);
-                } else if self.is_used(plan, index, Some(record), line.text)? {
-                    limit -= 1;
+                    index += 1;
+                    continue;
+                }
+                if !self.is_used(plan, index, Some(chunk), lines[index].text)? {
+                    index += 1;
+                    continue;
+                }
+                // Rows with nothing noted go by without a look at the reader.
+                let notes = &self.batch.notes[index + 1..lines.len()];
+                let plain = notes.iter().take_while(|&&notes| notes == 0).count();
+                let rows = index..index + (1 + plain as u64).min(limit) as usize;
+                (index, limit) = (rows.end, limit - rows.len() as u64);
+                let (cells, copies) = (&self.batch.cells[..], &self.batch.copies[..]);
+                let fields = self.selection.fields();
+                for (index, line) in rows.clone().zip(&lines[rows]) {
                     each(&Parsed {
-                        record,
+                        chunk,
                         text: line.text,
                         index,
-                        batch: &self.batch,
-                        fields: self.selection.fields(),
+                        cells,
+                        copies,
+                        fields,
                     })?;
                 }
             }
         }
+        let findings = std::mem::take(&mut self.findings);
+        self.selection.report().merge(findings);
+        // What a huge record needed is not kept on every thread.
+        self.batch.copies.clear();
+        self.batch.copies.shrink_to(1 << 16);
+        Ok(self.tally)
     }
 
     /// Reads `bytes` as one whole file, with no job around it. For fuzzing and tests.
@@ -180,13 +204,13 @@ impl Reader {
         &mut self,
         plan: &Plan,
         index: usize,
-        record: Option<&Record<'_>>,
+        chunk: Option<&Chunk<'_>>,
         text: &[u8],
     ) -> Result<bool> {
         match self.batch.notes[index % BATCH] {
             0 => Ok(true),
             notes::FILTERED => Ok(self.leave_out(false)),
-            _ => self.settle(plan, index, record, text),
+            _ => self.settle(plan, index, chunk, text),
         }
     }
 
@@ -203,7 +227,7 @@ impl Reader {
         &mut self,
         plan: &Plan,
         index: usize,
-        record: Option<&Record<'_>>,
+        chunk: Option<&Chunk<'_>>,
         text: &[u8],
     ) -> Result<bool> {
         let has = |note| self.batch.notes[index] & note != 0;
@@ -213,13 +237,12 @@ impl Reader {
             self.findings.unmatched += u64::from(has(notes::UNMATCHED));
             return Ok(self.leave_out(false));
         }
+        let place = || chunk.map(|chunk| chunk.record_with(text).place());
         let policy = self.selection.options().bad_records;
         let is_skipping = policy == Some(BadRecords::Skip);
         let refusal = |detail, hint| {
             let error = Error::new(ErrorKind::BadRecord, detail).with_hint(hint);
-            record
-                .into_iter()
-                .fold(error, |error, record| error.at(record.place()))
+            place().into_iter().fold(error, Error::at)
         };
         if is_broken {
             let detail = || {
@@ -237,9 +260,7 @@ impl Reader {
                     "--bad-records skip leaves such records out",
                 ));
             }
-            self.findings
-                .broken
-                .add(|| (record.map(Record::place), detail()));
+            self.findings.broken.add(|| (place(), detail()));
             if is_skipping {
                 return Ok(self.leave_out(true));
             }
@@ -250,9 +271,7 @@ impl Reader {
                 let (detail, hint) = describe();
                 return Err(refusal(detail, hint));
             }
-            self.findings
-                .bad_values
-                .add(|| (record.map(Record::place), describe().0));
+            self.findings.bad_values.add(|| (place(), describe().0));
             if is_skipping {
                 return Ok(self.leave_out(true));
             }
@@ -262,20 +281,9 @@ impl Reader {
 }
 
 #[inline(never)]
-fn take_batch<'a>(
-    from: &mut Records<'a>,
-    records: &mut Vec<Record<'a>>,
-    lines: &mut Vec<Line<'a>>,
-) {
-    records.clear();
-    lines.clear();
-    while let Some(record) = Records::next(from) {
-        lines.push(Line::new(record.padded(), record.len()));
-        records.push(record);
-        if records.len() == BATCH {
-            break;
-        }
-    }
+fn take_batch<'a, 'b>(from: &mut Records<'a>, room: &'b mut [Line<'a>]) -> &'b [Line<'a>] {
+    let count = from.fill(room, |record| Line::new(record.padded(), record.len()));
+    &room[..count]
 }
 
 /// What is wrong with a record's first bad value, and what gets past it.

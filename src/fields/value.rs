@@ -70,6 +70,10 @@ impl<'a> Value<'a> {
     pub fn encode(self, descending: bool, to: &mut Encoder<'_>) {
         match self {
             Self::Text(text) if !descending => to.bytes(text),
+            Self::Number(Number::Small { mantissa, scale: 0 }) if descending && mantissa != 0 => {
+                to.array([!NOT_TEXT[0], !NOT_TEXT[1], !NUMBER]);
+                to.decimal_integer(mantissa > 0, mantissa.unsigned_abs());
+            }
             _ if descending => to.reversed(|to| self.encode_any(to)),
             _ => self.encode_any(to),
         }

@@ -126,8 +126,8 @@ fn encode_key(key: &Key, field: Field<'_>, to: &mut Encoder<'_>) {
     match key.comparison {
         Comparison::Numeric => number::encode_numeric(field, key.reverse, to),
         Comparison::Text if key.alphabet.is_none() => text::encode(field, key.reverse, to),
-        _ if key.reverse => to.reversed(|to| encode_ascending(key, field, to)),
-        _ => encode_ascending(key, field, to),
+        _ if key.reverse => to.aside(|to| to.reversed(|to| encode_ascending(key, field, to))),
+        _ => to.aside(|to| encode_ascending(key, field, to)),
     }
 }
 

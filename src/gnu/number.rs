@@ -52,7 +52,7 @@ pub(super) fn encode_numeric(field: Field<'_>, reverse: bool, to: &mut Encoder<'
         Some((value, rest)) if rest.first() != b'.' => {
             to.decimal_integer(negative != reverse, value);
         }
-        _ => encode_digits(negative != reverse, field, to),
+        _ => to.aside(|to| encode_digits(negative != reverse, field, to)),
     }
 }
 

@@ -5,7 +5,8 @@
 use std::cell::RefCell;
 
 use super::line::{Field, is_blank};
-use crate::key::{Encoder, first_to_escape};
+use crate::key::Encoder;
+use crate::simd::first_below_two;
 
 /// Text is copied this many bytes at a time, however few are wanted.
 const WINDOW: usize = 16;
@@ -22,7 +23,7 @@ fn encode_mapped(mut field: Field<'_>, map: impl Fn(u128) -> u128, to: &mut Enco
     let mut write = |word, len| to.start_of(map(word).to_le_bytes(), len);
     loop {
         let window: [u8; WINDOW] = *field.window();
-        let plain = first_to_escape(window);
+        let plain = first_below_two(window);
         write(u128::from_le_bytes(window), plain.min(field.len()));
         if plain >= field.len() {
             return write(0, 1);

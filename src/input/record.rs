@@ -58,6 +58,19 @@ impl<'a> Chunk<'a> {
         }
     }
 
+    /// The record whose [`text`](Record::text) this very slice is.
+    #[inline]
+    pub(crate) fn record_with(&'a self, text: &[u8]) -> Record<'a> {
+        let padded = &self.padded[text.as_ptr().addr() - self.padded.as_ptr().addr()..];
+        let strips_cr = self.file.terminator() == b'\n';
+        Record {
+            padded,
+            len: text.len() + usize::from(strips_cr && padded[text.len()] == b'\r'),
+            strips_cr,
+            chunk: self,
+        }
+    }
+
     pub(crate) fn record_count(&self) -> u64 {
         self.counted
             .get()
@@ -98,6 +111,35 @@ pub struct Records<'a> {
     strips_cr: bool,
     start: usize,
     count: u64,
+}
+
+impl<'a> Records<'a> {
+    /// Puts what `make` makes of the next records in `room`, and returns how many: none only at
+    /// the end. It is quicker than taking them one by one.
+    #[inline(always)]
+    pub(crate) fn fill<T>(&mut self, room: &mut [T], make: impl Fn(Record<'a>) -> T) -> usize {
+        let ends = match self.framer {
+            None => self.terminators.take_up_to(room.len()),
+            Some(_) => &[],
+        };
+        if ends.is_empty() {
+            let filled = room.iter_mut().zip(self);
+            return filled.map(|(slot, record)| *slot = make(record)).count();
+        }
+        let (chunk, strips_cr, mut start) = (self.chunk, self.strips_cr, self.start);
+        for (slot, &end) in room.iter_mut().zip(ends) {
+            let (padded, len) = (&chunk.padded[start..], end as usize - start);
+            *slot = make(Record {
+                padded,
+                len,
+                strips_cr,
+                chunk,
+            });
+            start += len + 1;
+        }
+        (self.start, self.count) = (start, self.count + ends.len() as u64);
+        ends.len()
+    }
 }
 
 impl<'a> Iterator for Records<'a> {

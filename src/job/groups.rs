@@ -56,8 +56,10 @@ struct Cursor {
     /// A failure that `Iterator::next` had no way to return.
     error: Option<Error>,
     scratch: Buffer,
-    /// The bytes read since progress was last reported.
-    unreported: usize,
+    /// Progress is reported for each `step` of records, as if all had the average `weight`.
+    weight: u64,
+    step: u64,
+    unreported: u64,
     context: Context,
 }
 
@@ -88,8 +90,8 @@ impl Cursor {
     fn spend(&mut self) -> Result<()> {
         self.state = State::Spent;
         self.rank += 1;
-        self.unreported += self.records.item().weight();
-        if self.unreported >= MIB {
+        self.unreported += 1;
+        if self.unreported == self.step {
             self.report()
         } else {
             Ok(())
@@ -98,9 +100,8 @@ impl Cursor {
 
     #[cold]
     fn report(&mut self) -> Result<()> {
-        self.context
-            .tally
-            .advance(std::mem::take(&mut self.unreported) as u64);
+        self.unreported = 0;
+        self.context.tally.advance(self.step * self.weight);
         self.context.cancel.check()
     }
 
@@ -169,6 +170,11 @@ impl Groups {
         context: &Context,
     ) -> Result<Self> {
         let largest = merge.contents.largest;
+        let weight = merge
+            .contents
+            .bytes
+            .checked_div(merge.contents.records)
+            .unwrap_or(1);
         Ok(Self {
             cursor: Cursor {
                 records: merge.merger()?,
@@ -180,6 +186,8 @@ impl Groups {
                 shared_groups: [None, None],
                 error: None,
                 scratch: Buffer::sparse(largest)?,
+                weight,
+                step: (MIB as u64).div_ceil(weight),
                 unreported: 0,
                 context: context.clone(),
             },

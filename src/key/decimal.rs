@@ -64,7 +64,8 @@ impl Encoder<'_> {
     pub fn decimal_integer(&mut self, negative: bool, magnitude: u64) {
         if magnitude >= BINARY_LIMIT {
             let mut digits = itoa::Buffer::new();
-            return self.any_decimal(negative, digits.format(magnitude).as_bytes(), &[], 0);
+            let digits = digits.format(magnitude).as_bytes();
+            return self.aside(|to| to.any_decimal(negative, digits, &[], 0));
         }
         self.whole(2 * magnitude, negative && magnitude != 0);
     }

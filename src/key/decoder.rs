@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::{SIGNED_TAGS, UNSIGNED_TAGS};
+use crate::simd::position_below;
 
 /// Where a [`Data`](super::Data) reads. Each method undoes its namesake on
 /// [`Encoder`](super::Encoder), and panics on bytes that its namesake did not write.
@@ -58,7 +59,11 @@ impl<'a> Decoder<'a> {
     #[inline]
     pub fn bytes(&mut self) -> &'a [u8] {
         let (terminator, escape) = (self.inversion, self.inversion ^ 1);
-        let at = memchr::memchr2(terminator, escape, self.input).expect("a terminated string");
+        let at = match self.input.len() {
+            ..64 => position_below(self.input, 2, self.inversion),
+            _ => memchr::memchr2(terminator, escape, self.input),
+        };
+        let at = at.expect("a terminated string");
         if self.input[at] == escape {
             return self.unescaped();
         }

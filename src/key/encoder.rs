@@ -1,7 +1,7 @@
 //! Writes encodings straight into the buffer that will hold them.
 
 use super::{SIGNED_TAGS, UNSIGNED_TAGS};
-use crate::simd::Block;
+use crate::simd::{self, Block, first_below_two};
 
 /// Short strings are copied as this many bytes, whatever their length.
 const WINDOW: usize = 16;
@@ -67,6 +67,18 @@ impl<'a> Encoder<'a> {
         self.len
     }
 
+    /// Lets `encode` write through a second encoder. Wrap a rare call that is not inlined in this,
+    /// and the usual path can keep the first in registers.
+    #[inline(always)]
+    pub fn aside(&mut self, encode: impl FnOnce(&mut Encoder<'_>)) {
+        let mut second = Encoder {
+            out: self.out,
+            ..*self
+        };
+        encode(&mut second);
+        self.len = second.len;
+    }
+
     /// Appends one byte as it is.
     #[inline]
     pub fn byte(&mut self, byte: u8) {
@@ -77,7 +89,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Appends bytes as they are. The caller sees to it that the result is prefix-free.
-    #[inline]
+    #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
         match self.window(bytes) {
             Some(window) => self.start_of(window, bytes.len()),
@@ -95,20 +107,25 @@ impl<'a> Encoder<'a> {
     #[inline(always)]
     pub fn bytes(&mut self, bytes: &[u8]) {
         match self.window(bytes) {
-            Some(window) if first_to_escape(window) >= bytes.len() => {
+            Some(window) if first_below_two(window) >= bytes.len() => {
                 self.start_of(window, bytes.len());
             }
-            _ => self.escaped(bytes),
+            _ => self.aside(|to| to.escaped(bytes)),
         }
         self.byte(0);
     }
 
     /// Appends an unsigned integer, in fewer bytes the smaller it is.
-    #[inline]
+    #[inline(always)]
     pub fn unsigned(&mut self, value: u128) {
-        if value < u128::from(UNSIGNED_TAGS) {
-            return self.byte(value as u8);
+        match value < u128::from(UNSIGNED_TAGS) {
+            true => self.byte(value as u8),
+            false => self.aside(|to| to.large_unsigned(value)),
         }
+    }
+
+    #[inline]
+    fn large_unsigned(&mut self, value: u128) {
         let width = significant_bytes(value);
         self.byte(UNSIGNED_TAGS - 1 + width);
         self.low_bytes(value, width.into());
@@ -167,14 +184,14 @@ impl<'a> Encoder<'a> {
         self.out.get_mut(start..)?.first_chunk_mut()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start_of(&mut self, window: [u8; WINDOW], len: usize) {
         match self.window_at(self.len) {
             Some(target) => {
                 *target = window;
                 self.len += len;
             }
-            None => self.start_of_word(u128::from_ne_bytes(window), len),
+            None => self.aside(|to| to.start_of_word(u128::from_ne_bytes(window), len)),
         }
     }
 
@@ -185,11 +202,11 @@ impl<'a> Encoder<'a> {
         self.copy(&word.to_ne_bytes()[..len]);
     }
 
-    #[inline]
+    #[inline(always)]
     fn copy(&mut self, bytes: &[u8]) {
         let end = self.len + bytes.len();
         if let Some(target) = self.out.get_mut(self.len..end) {
-            target.copy_from_slice(bytes);
+            simd::copy(bytes, target);
         }
         self.len = end;
     }
@@ -201,7 +218,7 @@ impl<'a> Encoder<'a> {
         self.start_of(aligned.to_be_bytes(), width);
     }
 
-    #[inline]
+    #[inline(never)]
     fn escaped(&mut self, mut bytes: &[u8]) {
         // Paths and the like fit one block, which saves a search and a copy of unknown length.
         if let Some(block) = self.nearby_from(bytes).and_then(<[u8]>::first_chunk)
@@ -222,15 +239,6 @@ impl<'a> Encoder<'a> {
         }
         self.copy(bytes);
     }
-}
-
-/// The index of the first `00` or `01`, or the window's length.
-#[inline]
-pub(crate) fn first_to_escape(window: [u8; WINDOW]) -> usize {
-    const ONES: u128 = u128::MAX / 0xff;
-    let word = u128::from_le_bytes(window);
-    let below_two = word.wrapping_sub(2 * ONES) & !word & (0x80 * ONES);
-    below_two.trailing_zeros() as usize / 8
 }
 
 #[inline]

@@ -21,7 +21,6 @@ mod types;
 
 pub use decoder::Decoder;
 pub use encoder::Encoder;
-pub(crate) use encoder::first_to_escape;
 
 /// A type of key or value.
 ///

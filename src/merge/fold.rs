@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use crate::error::Result;
+use crate::key::Encoder;
 use crate::memory::{Buffer, KIB};
 use crate::run::{Item, KEY_PADDING, MAX_SHARED, Sorted};
+use crate::simd::copy;
 
-/// Replaces encoded values that lie end to end with the one value that they combine to.
-pub(crate) type FoldValues = dyn Fn(&mut Vec<u8>) + Send + Sync;
+/// Replaces the encoded values that lie end to end in so many first bytes with the one value that
+/// they combine to, and returns its length.
+pub(crate) type FoldValues = dyn Fn(&mut Vec<u8>, usize) -> usize + Send + Sync;
 
 /// Values are gathered up to this size, so that the combiner is called once for many.
 const GATHERED: usize = 4 * KIB;
@@ -38,7 +41,9 @@ struct State {
     record: Buffer,
     key_len: usize,
     len: usize,
+    /// Values to combine, in the first `combined_len` bytes.
     combined: Vec<u8>,
+    combined_len: usize,
     shared: usize,
     /// Whether `inner` is at a record, if it has been advanced at all.
     ahead: Option<bool>,
@@ -59,6 +64,7 @@ impl<S: Sorted> Folded<S> {
             key_len: 0,
             len: 0,
             combined: Vec::new(),
+            combined_len: 0,
             shared: 0,
             ahead: None,
         };
@@ -87,11 +93,10 @@ impl State {
         (self.shared, self.key_len, self.len) = (first.shared, first.key.len(), first.key.len());
         first.copy_key(self.key_len, &mut self.record);
         if self.combine.is_some() {
-            self.combined.clear();
-            self.combined.extend_from_slice(first.value);
+            self.combined_len = put(first.value, &mut self.combined, 0);
         } else {
             self.len += first.value.len();
-            self.record[self.key_len..self.len].copy_from_slice(first.value);
+            copy(first.value, &mut self.record[self.key_len..self.len]);
         }
 
         let len = self.key_len - self.ignored;
@@ -111,18 +116,29 @@ impl State {
                 break true;
             }
             if let Some(combine) = &self.combine {
-                if self.combined.len() >= GATHERED {
-                    combine(&mut self.combined);
+                if self.combined_len >= GATHERED {
+                    self.combined_len = combine(&mut self.combined, self.combined_len);
                 }
-                self.combined.extend_from_slice(next.value);
+                self.combined_len = put(next.value, &mut self.combined, self.combined_len);
                 repeated = true;
             }
         });
         if let (true, Some(combine)) = (repeated, &self.combine) {
-            combine(&mut self.combined);
+            self.combined_len = combine(&mut self.combined, self.combined_len);
         }
         Ok(true)
     }
+}
+
+/// Writes `value` at `start`, and returns where it ends.
+#[inline(always)]
+fn put(value: &[u8], values: &mut Vec<u8>, start: usize) -> usize {
+    Encoder::write_at(
+        values,
+        start,
+        #[inline(always)]
+        |to| to.raw(value),
+    )
 }
 
 impl<S: Sorted> Sorted for Folded<S> {
@@ -144,7 +160,7 @@ impl<S: Sorted> Sorted for Folded<S> {
             key,
             padded_key: &state.record,
             value: if state.combine.is_some() {
-                &state.combined
+                &state.combined[..state.combined_len]
             } else {
                 first_value
             },

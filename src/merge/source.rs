@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::run::{
-    BlockReader, Contents, Head, Item, KEY_PADDING, Position, Run, RunReader, Sorted,
-};
+use crate::run::{BlockReader, Code, Contents, KEY_PADDING, Position, Run, RunReader, Sorted};
 use crate::spill::{BufferReader, SortedBuffer};
 
 /// Sorted records, on disk or still in memory.
@@ -32,6 +30,7 @@ impl Source {
 }
 
 /// One input of a merge.
+#[repr(u8)]
 pub(super) enum Reader {
     Run(RunReader),
     Buffer(BufferReader),
@@ -59,26 +58,38 @@ impl Reader {
         }
     }
 
+    /// Moves to the next record, and gives its code relative to the last.
     #[inline(always)]
-    pub(super) fn advance(&mut self, blocks: &mut BlockReader) -> Result<Option<Head>> {
+    pub(super) fn advance(&mut self, blocks: &mut BlockReader) -> Result<Option<Code>> {
         match self {
             Self::Run(reader) => reader.advance(blocks),
-            Self::Buffer(reader) => Ok(reader.advance()?.then(|| Head::of(reader.item()))),
+            Self::Buffer(reader) => Ok(reader.advance()?.then(|| {
+                let item = reader.item();
+                Code::of(item.padded_key, item.key.len(), item.shared)
+            })),
             Self::Bound(_) => Ok(None),
         }
     }
 
+    /// The current key with padding after it, and its length.
     #[inline(always)]
-    pub(super) fn item(&self) -> Item<'_> {
+    pub(super) fn key(&self) -> (&[u8], usize) {
         match self {
-            Self::Run(reader) => reader.item(),
-            Self::Buffer(reader) => reader.item(),
-            Self::Bound(key) => Item {
-                key: &key[..key.len() - KEY_PADDING],
-                padded_key: key,
-                value: &[],
-                shared: 0,
-            },
+            Self::Run(reader) => reader.key(),
+            Self::Buffer(reader) => {
+                let item = reader.item();
+                (item.padded_key, item.key.len())
+            }
+            Self::Bound(key) => (key, key.len() - KEY_PADDING),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn value(&self) -> &[u8] {
+        match self {
+            Self::Run(reader) => reader.value(),
+            Self::Buffer(reader) => reader.item().value,
+            Self::Bound(_) => &[],
         }
     }
 }

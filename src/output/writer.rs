@@ -11,6 +11,7 @@ use super::{Names, OutputPlan, Part, Row};
 use crate::codec::Codec;
 use crate::error::{Error, Result, excerpt};
 use crate::memory::Buffer;
+use crate::simd::copy;
 use crate::stats::Tally;
 
 const MOST_COUNTERS: usize = 1000;
@@ -189,7 +190,7 @@ impl Output {
         if end > self.main_capacity {
             return self.write_main_in_pieces(bytes);
         }
-        self.main[self.main_len..end].copy_from_slice(bytes);
+        copy(bytes, &mut self.main[self.main_len..end]);
         self.main_len = end;
         Ok(())
     }

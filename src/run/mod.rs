@@ -16,6 +16,7 @@
 //! are private and temporary, so the format may change between versions.
 
 mod block;
+mod code;
 mod codec;
 mod index;
 mod reader;
@@ -23,6 +24,7 @@ mod thrift;
 mod writer;
 
 pub(crate) use block::BlockReader;
+pub(crate) use code::Code;
 pub use codec::SpillCodec;
 pub(crate) use index::{IndexEntry, IndexReader, Position, Separator};
 pub(crate) use reader::RunReader;
@@ -111,26 +113,6 @@ impl Item<'_> {
     #[inline]
     pub(crate) fn weight(&self) -> usize {
         self.key.len() + self.value.len() + 1
-    }
-}
-
-/// What a merge needs to know of a key to place it: see `merge::tree`.
-#[derive(Clone, Copy)]
-pub(crate) struct Head {
-    pub(crate) shared: usize,
-    pub(crate) key_len: usize,
-    /// The bytes from the start of the column that `shared` falls in, big-endian.
-    pub(crate) column: u128,
-}
-
-impl Head {
-    #[inline(always)]
-    pub(crate) fn of(item: Item<'_>) -> Self {
-        Self {
-            shared: item.shared,
-            key_len: item.key.len(),
-            column: u128::from_be_bytes(sixteen(item.padded_key, item.shared / COLUMN * COLUMN)),
-        }
     }
 }
 

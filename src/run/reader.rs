@@ -7,7 +7,7 @@ use byteorder::{ByteOrder, LE};
 
 use super::block::{BlockReader, NextBlock};
 use super::{
-    BLOCK_SIZE, COLUMN, Head, Item, KEY_PADDING, LONG, LONG_HEADER, Run, SHORT_HEADER, copy_padded,
+    BLOCK_SIZE, COLUMN, Code, KEY_PADDING, LONG, LONG_HEADER, Run, SHORT_HEADER, copy_padded,
     sixteen,
 };
 use crate::error::{Error, Result};
@@ -24,16 +24,24 @@ const STAGGER: usize = 4 * KIB;
 
 pub(crate) struct RunReader {
     run: Arc<Run>,
+    largest: usize,
     next_block: NextBlock,
     /// The block, then from `record_start` the current key, and its value if that spans blocks.
     memory: Buffer,
     record_start: usize,
     block_end: usize,
-    /// The start of the next record; never beyond `block_end`.
-    next: usize,
     key_len: usize,
     value: Range<usize>,
+    /// The next record, unless it is in another block. Its code is worked out early, because the
+    /// merge can do nothing between choosing this reader and having that.
+    ahead: Option<Ahead>,
+}
+
+struct Ahead {
+    code: Code,
     shared: usize,
+    suffix_start: usize,
+    value: Range<usize>,
 }
 
 impl RunReader {
@@ -49,10 +57,10 @@ impl RunReader {
             memory: Buffer::sparse(Self::memory(&run))?,
             record_start: BLOCK_ROOM.next_multiple_of(64) + slot * 320 % (STAGGER - 64) / 64 * 64,
             block_end: 0,
-            next: 0,
             key_len: 0,
             value: 0..0,
-            shared: 0,
+            ahead: None,
+            largest: run.contents.largest,
             run,
         })
     }
@@ -60,80 +68,94 @@ impl RunReader {
     /// Goes to just before the first record of the block at `offset`.
     pub(crate) fn seek(&mut self, offset: u64) {
         self.next_block = NextBlock::at(offset);
-        self.next = self.block_end;
+        self.ahead = None;
+    }
+
+    /// The current key with padding after it, and its length.
+    #[inline(always)]
+    pub(crate) fn key(&self) -> (&[u8], usize) {
+        (&self.memory[self.record_start..], self.key_len)
     }
 
     #[inline(always)]
-    pub(crate) fn item(&self) -> Item<'_> {
-        let padded_key = &self.memory[self.record_start..];
-        Item {
-            key: &padded_key[..self.key_len],
-            padded_key,
-            value: &self.memory[self.value.clone()],
-            shared: self.shared,
-        }
+    pub(crate) fn value(&self) -> &[u8] {
+        &self.memory[self.value.clone()]
     }
 
-    /// Moves to the next record. Returns `None` only at a valid footer.
+    /// Moves to the next record, and gives its code relative to the last. Returns `None` only at a
+    /// valid footer.
     #[inline(always)]
-    pub(crate) fn advance(&mut self, blocks: &mut BlockReader) -> Result<Option<Head>> {
-        if self.next == self.block_end {
-            return Ok(self.start_block(blocks)?.then(|| Head::of(self.item())));
-        }
+    pub(crate) fn advance(&mut self, blocks: &mut BlockReader) -> Result<Option<Code>> {
+        let Some(Ahead {
+            code,
+            shared,
+            suffix_start,
+            value,
+        }) = self.ahead.take()
+        else {
+            return self.start_block(blocks);
+        };
         let (block, record) = self.memory.split_at_mut(self.record_start);
-        let (header, shared, key_len, value_len) = read_header(&block[self.next..]);
-        let suffix_start = self.next + header;
-        let suffix_len = key_len.wrapping_sub(shared);
-        let value_start = suffix_start.wrapping_add(suffix_len);
+        let suffix_len = value.start - suffix_start;
+        copy_padded::<KEY_PADDING>(&block[suffix_start..], suffix_len, &mut record[shared..]);
+        (self.key_len, self.value) = (shared + suffix_len, value);
+        self.look_ahead(self.value.end)?;
+        Ok(Some(code))
+    }
+
+    #[inline(always)]
+    fn look_ahead(&mut self, start: usize) -> Result<()> {
+        if start == self.block_end {
+            return Ok(());
+        }
+        let (block, record) = self.memory.split_at(self.record_start);
+        let (header, shared, key_len, value_len) = read_header(&block[start..]);
+        let suffix_start = start + header;
+        let value_start = suffix_start.wrapping_add(key_len).wrapping_sub(shared);
         let end = value_start.wrapping_add(value_len);
-        if (shared > key_len) | (end > self.block_end) | (key_len > self.run.contents.largest) {
+        if shared > key_len || end > self.block_end || key_len > self.largest {
             return Err(self.overrun());
         }
-        // The column is pieced together from the old key and the block. Loading it from the new key
-        // would have to wait for the copy below, which took two thirds of the merge's time.
         let kept = shared % COLUMN;
         let old = u128::from_le_bytes(sixteen(record, shared - kept));
         let new = u128::from_le_bytes(sixteen(block, suffix_start - kept));
         let column = (new ^ (old ^ new) & FIRST_BYTES[kept]).swap_bytes();
-        copy_padded::<KEY_PADDING>(&block[suffix_start..], suffix_len, &mut record[shared..]);
         prefetch(block, end + 128);
-        (self.shared, self.key_len) = (shared, key_len);
-        (self.value, self.next) = (value_start..end, end);
-        Ok(Some(Head {
+        self.ahead = Some(Ahead {
+            code: Code::from_column(column, key_len, shared),
             shared,
-            key_len,
-            column,
-        }))
+            suffix_start,
+            value: value_start..end,
+        });
+        Ok(())
     }
 
     /// Reads a block's first record, which has its whole key and may run on into more blocks.
     #[cold]
-    fn start_block(&mut self, blocks: &mut BlockReader) -> Result<bool> {
+    fn start_block(&mut self, blocks: &mut BlockReader) -> Result<Option<Code>> {
         if !self.load(blocks)? {
-            return Ok(false);
+            return Ok(None);
         }
         let (header, shared, key_len, value_len) = read_header(&self.memory[BLOCK_START..]);
-        if BLOCK_START + header > self.block_end
-            || shared > key_len
-            || key_len + value_len > self.run.contents.largest
-        {
+        let mut next = BLOCK_START + header;
+        if next > self.block_end || shared > key_len || key_len + value_len > self.largest {
             return Err(self.overrun());
         }
-        (self.next, self.shared, self.key_len) = (BLOCK_START + header, shared, key_len);
         let value_start = self.record_start + key_len;
-        self.value = value_start..value_start + value_len;
+        (self.key_len, self.value) = (key_len, value_start..value_start + value_len);
         let mut filled = self.record_start;
         loop {
-            let len = (self.value.end - filled).min(self.block_end - self.next);
-            self.memory.copy_within(self.next..self.next + len, filled);
-            self.next += len;
+            let len = (self.value.end - filled).min(self.block_end - next);
+            self.memory.copy_within(next..next + len, filled);
             filled += len;
             if filled == self.value.end {
-                return Ok(true);
+                self.look_ahead(next + len)?;
+                return Ok(Some(Code::of(self.key().0, key_len, shared)));
             }
             if !self.load(blocks)? {
                 return Err(self.overrun());
             }
+            next = BLOCK_START;
         }
     }
 
@@ -143,7 +165,7 @@ impl RunReader {
             &mut self.next_block,
             &mut self.memory[BLOCK_START..BLOCK_ROOM],
         )?;
-        (self.next, self.block_end) = (BLOCK_START, BLOCK_START + len.unwrap_or(0));
+        self.block_end = BLOCK_START + len.unwrap_or(0);
         Ok(len.is_some())
     }
 

@@ -8,6 +8,7 @@ use super::index::{IndexWriter, Position};
 use super::{BLOCK_SIZE, Contents, Item, LONG, LONG_HEADER, Run, SHORT_HEADER, Sorted, SpillCodec};
 use crate::cancel::Cancel;
 use crate::error::Result;
+use crate::simd::copy;
 use crate::storage::SpillFiles;
 
 /// How to write runs.
@@ -75,13 +76,10 @@ impl RunWriter<'_> {
         {
             let start = self.len + write_header(&item, &mut self.block[self.len..]);
             // An exact copy: reading on past the key would miss the cache.
-            self.block[start..start + suffix_len].copy_from_slice(&item.key[item.shared..]);
             self.len = start + suffix_len + item.value.len();
-            match *item.value {
-                [] => {}
-                [byte] => self.block[self.len - 1] = byte,
-                _ => self.block[start + suffix_len..self.len].copy_from_slice(item.value),
-            }
+            let (suffix, value) = self.block[start..self.len].split_at_mut(suffix_len);
+            copy(&item.key[item.shared..], suffix);
+            copy(item.value, value);
         } else {
             self.start_block(item)?;
         }

@@ -24,6 +24,10 @@ const SMALLEST_BUFFER: usize = 24 * MIB;
 const LARGEST_BUFFER: usize = 128 * MIB;
 /// With this many runs a collector merges some, so that its list of them stays short.
 const MAX_RUNS: usize = 2000;
+/// Folding a run costs more than it saves unless it removes one record in so many.
+const WORTHWHILE_FOLD: u64 = 16;
+/// After a fold that did not, this many runs go without one.
+const UNFOLDED_RUNS: u8 = 7;
 
 /// The memory of one [`Collector`].
 #[derive(Clone, Copy)]
@@ -92,6 +96,8 @@ pub(crate) struct Collector {
     /// Under a limit, keys from this one on cannot be in the result.
     bound: Option<Vec<u8>>,
     runs: Vec<Arc<Run>>,
+    /// How many more runs to leave for the merge to fold.
+    unfolded_runs: u8,
     has_lost_records: bool,
 }
 
@@ -106,6 +112,7 @@ impl Collector {
             allowance,
             bound: None,
             runs: Vec::new(),
+            unfolded_runs: 0,
             has_lost_records: false,
         })
     }
@@ -175,11 +182,18 @@ impl Collector {
             // A fold would copy an oversize record once more. The merge folds it instead.
             let is_oversize =
                 self.buffer.footprint() > self.allowance.buffer + self.allowance.overshoot;
-            let records = self.buffer.sorting();
-            self.runs.push(match is_oversize {
-                true => self.shuffle.write_unfolded(records, u64::MAX, 0),
-                false => self.shuffle.write_run(records, largest, 0),
-            }?);
+            let (count, records) = (self.buffer.len() as u64, self.buffer.sorting());
+            self.runs.push(if is_oversize || self.unfolded_runs > 0 {
+                self.unfolded_runs = self.unfolded_runs.saturating_sub(1);
+                self.shuffle.write_unfolded(records, u64::MAX, 0)?
+            } else {
+                let run = self.shuffle.write_run(records, largest, 0)?;
+                let was_in_vain = count - run.contents.records < count / WORTHWHILE_FOLD;
+                if was_in_vain && self.shuffle.rules.limit.is_none() {
+                    self.unfolded_runs = UNFOLDED_RUNS;
+                }
+                run
+            });
         }
         let has_many_runs = self.runs.len() >= MAX_RUNS;
         if has_many_runs || self.buffer.resident() > self.room() + self.allowance.overshoot {

@@ -21,13 +21,13 @@ impl Combiner {
             make_table: Arc::new(move |limit| {
                 Ok(Box::new(CombineTable::new(Arc::clone(&in_table), limit)?))
             }),
-            fold: Arc::new(move |values| {
-                let mut from = Decoder::new(values, &mut []);
+            fold: Arc::new(move |values, len| {
+                let mut from = Decoder::new(&values[..len], &mut []);
                 let mut total = V::own(V::decode(&mut from));
                 while !from.remaining().is_empty() {
                     combine(&mut total, V::own(V::decode(&mut from)));
                 }
-                Encoder::fill(values, |to| total.encode(to));
+                Encoder::write_at(values, 0, |to| total.encode(to))
             }),
         }
     }

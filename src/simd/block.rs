@@ -49,22 +49,6 @@ impl Block {
     }
 }
 
-/// How many of the first bytes of `a` and `b` are equal.
-#[inline(always)]
-pub(super) fn equal_prefix(a: &[u8; 16], b: &[u8; 16]) -> usize {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_movemask_epi8};
-        let (a, b) = (bytemuck::cast(*a), bytemuck::cast(*b));
-        // SAFETY: SSE2 is part of x86-64, and nothing here touches memory.
-        unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(a, b)) }.trailing_ones() as usize
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    {
-        (u128::from_le_bytes(*a) ^ u128::from_le_bytes(*b)).trailing_zeros() as usize / 8
-    }
-}
-
 #[cfg(target_arch = "x86_64")]
 mod sse2 {
     use std::arch::x86_64::*;

@@ -34,6 +34,17 @@ impl<'a> Positions<'a> {
         }
     }
 
+    /// Some of the next positions: none only at the end.
+    #[inline]
+    pub(crate) fn take_up_to(&mut self, most: usize) -> &[u32] {
+        if self.next == self.found && self.scanned < self.len {
+            self.refill();
+        }
+        let start = self.next;
+        self.next = self.found.min(start + most);
+        &self.batch[start..self.next]
+    }
+
     fn refill(&mut self) {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2")

@@ -6,11 +6,14 @@
 
 mod block;
 mod find;
+mod short;
 #[cfg(target_arch = "x86_64")]
 mod sort_avx512;
 
 pub use block::Block;
 pub(crate) use find::Positions;
+pub use short::position_below;
+pub(crate) use short::{common_prefix, copy, first_below_two, first_of};
 
 /// For each count, the bits of that many first bytes of a little-endian word.
 pub(crate) const FIRST_BYTES: [u128; 16] = {
@@ -55,22 +58,6 @@ pub(crate) fn prefetch<T>(items: &[T], index: usize) {
     let _ = address;
 }
 
-/// The length of the prefix that `a` and `b` share, up to `len`. It is quickest when 16 more bytes
-/// follow in both.
-#[inline(always)]
-pub(crate) fn common_prefix(a: &[u8], b: &[u8], len: usize) -> usize {
-    let mut same = 0;
-    while let (Some(a), Some(b)) = (a[same..].first_chunk(), b[same..].first_chunk()) {
-        let equal = block::equal_prefix(a, b);
-        same += equal;
-        if equal < 16 || same >= len {
-            return same.min(len);
-        }
-    }
-    let tails = a[same..len].iter().zip(&b[same..len]);
-    same + tails.take_while(|(a, b)| a == b).count()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -86,18 +73,6 @@ mod tests {
                 sort(&mut words);
                 assert_eq!(words, expected);
             }
-        }
-    }
-
-    #[test]
-    fn common_prefix_stops_at_a_difference_or_an_end() {
-        let a = [7; 50];
-        for at in 0..a.len() {
-            let mut b = a;
-            b[at] = 8;
-            assert_eq!(common_prefix(&a, &b, a.len()), at);
-            assert_eq!(common_prefix(&a[..at], &a, at), at);
-            assert_eq!(common_prefix(&a, &a, at), at);
         }
     }
 }

@@ -41,6 +41,12 @@ impl<'a> Records<'a> {
         &self.0[self.spans(offset).0]
     }
 
+    #[inline(always)]
+    pub(super) fn key_len(self, offset: usize) -> usize {
+        let key = self.spans(offset).0;
+        key.end - key.start
+    }
+
     /// The key at `offset`, and at least [`KEY_PADDING`] more bytes.
     #[inline(always)]
     pub(super) fn padded_key(self, offset: usize) -> &'a [u8] {
@@ -49,11 +55,14 @@ impl<'a> Records<'a> {
 
     #[inline(always)]
     pub(super) fn item(self, offset: usize, shared: usize) -> Item<'a> {
-        let (key, value) = self.spans(offset);
+        let (lengths, padded_key) = self.0[offset..].split_first_chunk().expect("a header");
+        let lengths = u64::from_ne_bytes(*lengths);
+        let key_len = lengths as u32 as usize;
+        let (key, value) = padded_key[..key_len + (lengths >> 32) as usize].split_at(key_len);
         Item {
-            padded_key: &self.0[key.start..],
-            key: &self.0[key],
-            value: &self.0[value],
+            padded_key,
+            key,
+            value,
             shared,
         }
     }

@@ -2,6 +2,7 @@
 //! into, its sort, and the hash table that combines them first.
 
 mod buffer;
+mod digest;
 mod scan;
 mod sort;
 mod table;

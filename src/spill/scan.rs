@@ -47,14 +47,12 @@ impl Scan {
         }
         self.next += 1;
         let offset = (entry & self.offset_mask) as usize;
-        self.shared = self.offset.replace(offset).map_or(0, |before| {
-            let len = records.key(before).len().min(records.key(offset).len());
-            common_prefix(
-                records.padded_key(before),
-                records.padded_key(offset),
-                len.min(MAX_SHARED),
-            )
-        });
+        self.shared = 0;
+        if let Some(before) = self.offset.replace(offset) {
+            let len = records.key_len(before).min(records.key_len(offset));
+            let (before, key) = (records.padded_key(before), records.padded_key(offset));
+            self.shared = common_prefix(before, key, len.min(MAX_SHARED));
+        }
         true
     }
 

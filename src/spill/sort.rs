@@ -9,6 +9,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::buffer::Records;
+use super::digest::{Digest, Spread, columns};
 use crate::run::Contents;
 use crate::simd::{self, common_prefix, prefetch};
 
@@ -43,12 +44,13 @@ impl Sorting {
         entries: &mut [u64],
         offset_bits: u32,
     ) -> (Self, Contents) {
-        let mut contents = Contents::default();
+        let (mut contents, mut spread) = (Contents::default(), Spread::EMPTY);
         let (mut offset, mut previous, mut in_order) = (0, &[][..], true);
         for entry in &mut *entries {
             *entry = offset as u64;
             let item = records.item(offset, 0);
             contents.add(&item);
+            spread.add(columns(item.padded_key, item.key.len()));
             in_order = in_order && previous <= item.key;
             previous = item.key;
             offset = records.spans(offset).1.end;
@@ -60,7 +62,15 @@ impl Sorting {
             stretches: Vec::new(),
         };
         if !in_order {
-            sorting.order_tie(records, entries, 0..entries.len(), 0);
+            let digest = Digest::new(&spread, offset_bits);
+            for entry in &mut *entries {
+                let offset = *entry as usize;
+                prefetch(records.0, offset + 4096);
+                *entry |= digest.of(columns(records.padded_key(offset), records.key_len(offset)));
+            }
+            simd::sort(entries);
+            let (end, depth) = (entries.len(), 8 * digest.depth);
+            sorting.stretches.push(Stretch { end, depth });
         }
         (sorting, contents)
     }

@@ -152,7 +152,14 @@ impl Aggregates {
         let (mut streams, mut columns) = (Vec::new(), Vec::new());
         for aggregate in &self.0 {
             let read = self.field_read_by(aggregate)?;
-            let field = index_or_push(fields, read, Field::reads_as);
+            let read = if read.is_descending() {
+                read.reversed()
+            } else {
+                read
+            };
+            let field = index_or_push(fields, read, |known, read| {
+                known.reads_as(read) && !known.is_descending()
+            });
             let mut stream = |lists_values| {
                 index_or_push(
                     &mut streams,

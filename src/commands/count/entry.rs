@@ -64,6 +64,17 @@ pub struct Key<'a> {
     pub rest: Option<(usize, Stream, Shape)>,
 }
 
+impl<'a> Key<'a> {
+    #[inline(always)]
+    pub fn of_group(row: &'a Parsed<'a>, key_count: usize) -> Self {
+        Self {
+            row,
+            key_count,
+            rest: None,
+        }
+    }
+}
+
 impl Encode for Key<'_> {
     type As = Vec<u8>;
 
@@ -80,7 +91,7 @@ impl Encode for Key<'_> {
                 to.byte(shape.0);
             }
             if stream.lists_values || shape == Shape::IN_KEY {
-                self.row.get(stream.field).encode(false, to);
+                self.row.encode_key(stream.field..stream.field + 1, to);
             }
         }
     }
@@ -232,7 +243,7 @@ stored!(
         (Ok(count), sum @ -0x80_0000..0x80_0000) => {
             to.array(((sum as i32) << 8 | i32::from(count)).to_le_bytes());
         }
-        _ => (0u8, total.count, total.sum).encode(to),
+        _ => to.aside(|to| (0u8, total.count, total.sum).encode(to)),
     },
     |from| match from.byte() {
         0 => {
@@ -252,7 +263,7 @@ stored!(
     |spread, to| {
         spread.0.encode(to);
         if spread.count() > 1 {
-            (spread.1[0], spread.1[1]).encode(to);
+            to.aside(|to| (spread.1[0], spread.1[1]).encode(to));
         }
     },
     |from| match Total::decode(from) {

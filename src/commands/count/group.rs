@@ -104,7 +104,10 @@ impl Group {
     #[inline]
     pub fn fold<S: State>(&mut self, mut entries: Rows<'_, Vec<u8>, S>) {
         self.rows = 0;
-        self.seen.fill_with(Seen::default);
+        for seen in &mut self.seen {
+            (seen.values, seen.entries) = (0, 0);
+            seen.sum.clear();
+        }
         self.picking.iter_mut().for_each(|it| it.1.set(Value::None));
         while let Some((key, state)) = entries.next_ref() {
             if key.is_empty() {
@@ -131,8 +134,17 @@ impl Group {
         }
     }
 
-    /// The value of the aggregate at `index`, of the group last folded.
+    /// The aggregate at `index`, if it is a usual sum. That is quicker to print than a value.
     #[inline(always)]
+    pub fn integer_sum(&self, index: usize) -> Option<i64> {
+        let column = self.columns[index];
+        let seen = &self.seen[column.stream];
+        seen.sum
+            .integer()
+            .filter(|_| column.function == Function::Sum && seen.values > 0)
+    }
+
+    /// The value of the aggregate at `index`, of the group last folded.
     pub fn aggregate(&mut self, index: usize) -> Value<'_> {
         let column = self.columns[index];
         let seen = &self.seen[column.stream];

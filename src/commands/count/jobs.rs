@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use kway::fields::{Field, Selection, Value};
+use kway::fields::{Field, Parsed, Selection, Value};
 use kway::key::{TEXT_HASH_START, text_hash};
-use kway::{Job, Mapped, hash_partition};
+use kway::simd::position_below;
+use kway::{Emitter, Job, Mapped, Result, hash_partition};
 
-use super::aggregates::{Column, Function};
+use super::aggregates::{Column, Function, Stream};
 use super::entry::{Key, Shape, Spread, State, Total};
 use super::group::KeyReader;
 use super::results::Results;
@@ -103,31 +104,22 @@ fn entries<'j, S: State>(
     let mapped = Job::map_chunks(move || {
         let mut reader = selection.reader();
         move |chunk, out| {
-            let tally = reader.read(chunk, |row| {
-                let mut emit = |rest, integer| {
-                    out.emit(
-                        Key {
-                            row,
-                            key_count,
-                            rest,
-                        },
-                        S::of(integer),
-                    )
-                };
-                if streams.is_empty() {
-                    return emit(None, 0);
-                }
-                for (number, &stream) in streams.iter().enumerate() {
-                    let (shape, integer) = match Shape::of(row.get(stream.field)) {
-                        (Shape::NO_VALUE, _) if number > 0 => continue,
-                        (shape, _) if stream.lists_values => (shape, 0),
-                        summary => summary,
-                    };
-                    let is_usual = number == 0 && shape == Shape::INTEGER && !stream.lists_values;
-                    emit((!is_usual).then_some((number, stream, shape)), integer)?;
-                }
-                Ok(())
-            })?;
+            // The usual jobs have loops of their own, with little in them.
+            let tally = match *streams {
+                [] => reader.read(chunk, |row| {
+                    out.emit(Key::of_group(row, key_count), S::of(0))
+                }),
+                [
+                    Stream {
+                        field,
+                        lists_values: false,
+                    },
+                ] => reader.read(chunk, |row| match row.integer(field) {
+                    Some(integer) => out.emit(Key::of_group(row, key_count), S::of(integer)),
+                    None => emit_entries(*row, key_count, streams, out),
+                }),
+                _ => reader.read(chunk, |row| emit_entries(*row, key_count, streams, out)),
+            }?;
             tally.add_to(out)
         }
     });
@@ -154,13 +146,39 @@ fn entries<'j, S: State>(
         })
 }
 
+#[inline(never)]
+fn emit_entries<S: State>(
+    row: Parsed<'_>,
+    key_count: usize,
+    streams: &[Stream],
+    out: &mut Emitter<'_, Vec<u8>, S>,
+) -> Result<()> {
+    for (number, &stream) in streams.iter().enumerate() {
+        let (shape, integer) = match Shape::of(row.get(stream.field)) {
+            (Shape::NO_VALUE, _) if number > 0 => continue,
+            (shape, _) if stream.lists_values => (shape, 0),
+            summary => summary,
+        };
+        let is_usual = number == 0 && shape == Shape::INTEGER && !stream.lists_values;
+        let rest = (!is_usual).then_some((number, stream, shape));
+        out.emit(
+            Key {
+                rest,
+                ..Key::of_group(&row, key_count)
+            },
+            S::of(integer),
+        )?;
+    }
+    Ok(())
+}
+
 /// How much of an entry's key names its group.
 #[inline]
 fn group_len(fields: &[Field], key: &[u8]) -> usize {
     match fields {
         // One text is the usual key, and ends at its first zero.
         [field] if !field.is_descending() && key[0] != 1 => {
-            memchr::memchr(0, key).map_or(0, |at| at + 1)
+            position_below(key, 1, 0).map_or(0, |at| at + 1)
         }
         _ => KEYS.with_borrow_mut(|(reader, _)| reader.read(fields, key, |_| ())),
     }

@@ -142,6 +142,7 @@ impl Results {
         })
     }
 
+    #[inline(always)]
     fn write(&self, key: &[u8], scratch: &mut Scratch, out: &mut Output) -> Result<()> {
         let Scratch {
             group,
@@ -149,30 +150,45 @@ impl Results {
             printer,
             rank,
         } = scratch;
+        let mut rank_len = 0;
         if let Some(ranking) = &self.ranking {
             let size = self.ranked_by.map(|column| match column {
                 0 => count_value(group.rows),
                 _ => group.aggregate(column - 1),
             });
-            Encoder::fill(rank, |to| {
+            let len = Encoder::write_at(rank, 0, |to| {
                 size.into_iter().for_each(|size| size.encode(true, to))
             });
+            let rank = &rank[..len];
             if !ranking.may_take(rank, key) {
                 return Ok(());
             }
             printer.start(self.key_columns());
+            rank_len = len;
         } else {
             printer.start(0);
-            self.print_key(key, keys, |value| printer.push_to(value, out))?;
+            // One text is the usual key. Any other has a low byte before its end.
+            let is_written = match (&self.keys[..], key) {
+                ([field], [text @ .., 0]) if !field.is_descending() => {
+                    printer.write_plain(text, out)?
+                }
+                _ => false,
+            };
+            if !is_written {
+                self.print_key(key, keys, |value| printer.push_to(value, out))?;
+            }
         }
-        printer.push(count_value(group.rows));
+        printer.push_integer(group.rows as i64);
         for index in 0..self.streams.columns.len() {
-            printer.push(group.aggregate(index));
+            match group.integer_sum(index) {
+                Some(sum) => printer.push_integer(sum),
+                None => printer.push(group.aggregate(index)),
+            }
         }
         let line = printer.finish();
         match &self.ranking {
             Some(ranking) => ranking.add(Ranked {
-                rank,
+                rank: &rank[..rank_len],
                 key,
                 totals: line,
                 part: out.part(),

@@ -18,6 +18,21 @@ pub struct Sum {
 }
 
 impl Sum {
+    #[inline]
+    pub fn clear(&mut self) {
+        (self.small, self.scale) = (0, 0);
+        if self.large.is_some() {
+            self.large = None;
+        }
+    }
+
+    /// The sum, if it is an integer of up to 64 bits and plainly so.
+    #[inline]
+    pub fn integer(&self) -> Option<i64> {
+        let is_plain = self.scale == 0 && self.large.is_none();
+        self.small.try_into().ok().filter(|_| is_plain)
+    }
+
     /// Adds `mantissa` × 10^-`scale`.
     #[inline]
     pub fn add(&mut self, mantissa: i128, scale: u32) {

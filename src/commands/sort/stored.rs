@@ -141,7 +141,7 @@ impl Encode for Late<'_> {
 pub fn encode_last_line(line: &[u8], direction: Direction, to: &mut Encoder<'_>) {
     match direction {
         Direction::Ascending => to.raw(line),
-        Direction::Descending => encode_line(line, direction, to),
+        Direction::Descending => to.aside(|to| encode_line(line, direction, to)),
     }
 }
 

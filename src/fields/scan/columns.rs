@@ -136,6 +136,11 @@ impl<'a> Cuts<'a> {
         if first == last && first > 0 {
             return self.column(first as usize - 1);
         }
+        self.span(first, last)
+    }
+
+    #[inline(never)]
+    fn span(self, first: isize, last: isize) -> Option<Slot> {
         let count = self.count() as isize;
         let index = |number: isize| number + if number < 0 { count } else { -1 };
         let (first, last) = (index(first).max(0), index(last).min(count - 1));

@@ -15,6 +15,8 @@ pub mod syslog;
 
 use crate::simd::Block;
 
+/// The most records that are scanned together.
+pub const BATCH: usize = 64;
 /// How many readable bytes follow a [`Line`].
 pub const PADDING: usize = 64;
 
@@ -139,7 +141,7 @@ impl<'a> Line<'a> {
 
 /// A mask of the `count` lowest bits.
 #[inline]
-fn low_bits(count: usize) -> u64 {
+pub fn low_bits(count: usize) -> u64 {
     if count < 64 { (1 << count) - 1 } else { !0 }
 }
 

@@ -5,10 +5,13 @@
 //! to be looked up. Any other record goes to the full scanner.
 
 use super::json::number_or_word;
-use super::{Form, Line, Slot};
+use super::{BATCH, Form, Line, Slot};
+use crate::simd::first_of;
 
 /// A longer record is not worth learning.
 const MAX_LEN: usize = 16 << 10;
+/// The position of a line that does not fit, which is past its end.
+const MISFIT: usize = usize::MAX / 2;
 
 #[derive(Default)]
 pub struct Skeleton {
@@ -92,37 +95,68 @@ impl Skeleton {
         }
     }
 
-    /// Fills the slots if `line` fits. If it does not, some may be filled wrongly.
-    #[inline(always)]
-    pub fn fits(&self, line: Line<'_>, slots: &mut [Slot]) -> bool {
-        let mut at = 0;
+    /// Fills the slots of the `lines` that fit, and says which do. Those of the others may be
+    /// filled wrongly. `slots` has a row of `width` for each line.
+    ///
+    /// All lines take one step before any takes the next. Within a line each step has to wait for
+    /// the last, so this keeps the processor far busier.
+    #[inline(never)]
+    pub fn fit(&self, lines: &[Line<'_>], slots: &mut [Slot], width: usize) -> [bool; BATCH] {
+        let mut positions = [if self.steps.is_empty() { MISFIT } else { 0 }; BATCH];
         for step in &self.steps {
-            let start = at + step.len;
-            if start > line.len() || u128::from_le_bytes(*line.window(at)) & step.mask != step.text
-            {
-                return false;
+            let rows = (lines, &mut positions, &mut *slots, width);
+            match step.then {
+                Then::String => step.take(rows, |line, start| {
+                    string(line, start).map(|it| (it, it.end))
+                }),
+                Then::Scalar => step.take(rows, number_or_word),
+                Then::MoreText => step.take(rows, |_, start| Some((Slot::default(), start))),
+                Then::End => step.take(rows, |line, start| {
+                    (start == line.len()).then_some((Slot::default(), start))
+                }),
             }
-            let value = match step.then {
-                Then::String => string(line, start).map(|string| (string, string.end)),
-                Then::Scalar => number_or_word(line, start),
-                Then::MoreText => Some((Slot::default(), start)),
-                Then::End => return start == line.len(),
-            };
-            let Some((Slot { start, end, form }, after)) = value else {
-                return false;
-            };
-            if let Some(slot) = step.slot {
-                slots[slot] = Slot { start, end, form };
-            }
-            at = after;
         }
-        false
+        positions.map(|position| position != MISFIT)
+    }
+}
+
+impl Step {
+    /// Moves each line past the fixed text, and past the value that `read` finds after it.
+    #[inline(never)]
+    fn take(
+        &self,
+        (lines, positions, slots, width): (&[Line<'_>], &mut [usize; BATCH], &mut [Slot], usize),
+        read: impl Fn(Line<'_>, usize) -> Option<(Slot, usize)>,
+    ) {
+        let &Self {
+            text,
+            mask,
+            len,
+            slot,
+            ..
+        } = self;
+        for (row, (&line, at)) in lines.iter().zip(positions).enumerate() {
+            let start = *at + len;
+            let has_text =
+                start <= line.len() && u128::from_le_bytes(*line.window(*at)) & mask == text;
+            *at = MISFIT;
+            if has_text && let Some((value, after)) = read(line, start) {
+                *at = after;
+                if let Some(slot) = slot {
+                    slots[row * width + slot] = value;
+                }
+            }
+        }
     }
 }
 
 /// The string whose first byte is at `start`.
 #[inline(always)]
 fn string(line: Line<'_>, start: usize) -> Option<Slot> {
+    let end = start + first_of(*line.window(start), b'"', b'\\');
+    if line.byte(end) == b'"' {
+        return Some(Slot::plain(start, end));
+    }
     let (mut end, mut form) = (start, Form::Plain);
     loop {
         end = line.find(end, |block| block.any_of(*b"\"\\"));

@@ -141,7 +141,13 @@ fn counters_add_up_across_threads_and_stages() {
 fn the_pieces_of_a_shared_group_make_up_the_group() {
     let scratch = Scratch::new();
     let input = Input::new([scratch.write("in", lines(0..200_000))]);
-    let group_of = |number: u64| if number.is_multiple_of(100) { number } else { 70_001 };
+    let group_of = |number: u64| {
+        if number.is_multiple_of(100) {
+            number
+        } else {
+            70_001
+        }
+    };
     let mut wanted = BTreeMap::<_, u64>::new();
     for number in 0..200_000 {
         *wanted.entry(group_of(number)).or_default() += number;

@@ -1,0 +1,87 @@
+//! Packs the start of each key in a buffer into as few bits as keep their order.
+//!
+//! Text uses little of each byte: a column of a stamp holds one of ten digits, or always a colon.
+//! So each column becomes a digit whose base is the range of its bytes, and an entry's word tells
+//! keys apart that its raw bits would leave tied.
+
+/// How many first bytes of a key are looked at.
+pub(super) const COLUMNS: usize = 32;
+
+type Columns = [u8; COLUMNS];
+
+/// The first bytes of a key of `len` bytes, padded with zeros.
+#[inline(always)]
+pub(super) fn columns(padded_key: &[u8], len: usize) -> Columns {
+    const ONES_THEN_ZEROS: [[u8; COLUMNS]; 2] = [[0xff; COLUMNS], [0; COLUMNS]];
+    let mask = &ONES_THEN_ZEROS.as_flattened()[COLUMNS - len.min(COLUMNS)..][..COLUMNS];
+    let mut bytes: Columns = *padded_key.first_chunk().expect("padding");
+    for column in 0..COLUMNS {
+        bytes[column] &= mask[column];
+    }
+    bytes
+}
+
+/// The least and the greatest byte in each column.
+pub(super) struct Spread {
+    least: Columns,
+    greatest: Columns,
+}
+
+impl Spread {
+    pub(super) const EMPTY: Self = Self {
+        least: [u8::MAX; COLUMNS],
+        greatest: [0; COLUMNS],
+    };
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, key: Columns) {
+        for (column, &byte) in key.iter().enumerate() {
+            self.least[column] = self.least[column].min(byte);
+            self.greatest[column] = self.greatest[column].max(byte);
+        }
+    }
+}
+
+/// Makes numbers that order as the first [`depth`](Self::depth) columns of the keys do.
+pub(super) struct Digest {
+    /// Each column that varies, and what one step in it is worth.
+    weights: Vec<(u8, u64)>,
+    /// The weighted sum of the least bytes.
+    least: u64,
+    pub(super) depth: usize,
+}
+
+impl Digest {
+    /// For the keys in `spread`, in the top bits of a word, above the lowest `free_bits`.
+    pub(super) fn new(spread: &Spread, free_bits: u32) -> Self {
+        let (mut weights, mut least, mut depth) = (Vec::new(), 0u64, 0);
+        let mut weight = u64::MAX >> free_bits;
+        while depth < COLUMNS {
+            let base = u64::from(spread.greatest[depth] - spread.least[depth]) + 1;
+            if base > weight {
+                break;
+            }
+            if base > 1 {
+                weight /= base;
+                weights.push((depth as u8, weight << free_bits));
+                least = least
+                    .wrapping_add((weight << free_bits).wrapping_mul(spread.least[depth].into()));
+            }
+            depth += 1;
+        }
+        Self {
+            weights,
+            least,
+            depth,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn of(&self, key: Columns) -> u64 {
+        self.weights
+            .iter()
+            .fold(self.least.wrapping_neg(), |sum, &(column, weight)| {
+                sum.wrapping_add(weight.wrapping_mul(key[usize::from(column) % COLUMNS].into()))
+            })
+    }
+}
