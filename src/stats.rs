@@ -61,7 +61,7 @@ pub struct Stats {
     pub spilled_bytes: u64,
     /// The most disk space that spill files held at one time.
     pub peak_spill_bytes: u64,
-    /// The most threads that worked at one time.
+    /// The most threads that a phase could use.
     pub threads: usize,
     /// The memory budget, in bytes.
     pub memory: u64,

@@ -4,33 +4,87 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::cancel::{Cancel, lock};
 use crate::error::{Error, ErrorKind, Result};
 
-/// Where a thread is in the input. Of several errors, the earliest is reported.
-pub(crate) type Whereabouts = (usize, u64);
+/// Starting a thread and giving it buffers takes about half of this.
+const SOLO_TIME: Duration = Duration::from_micros(1500);
+/// Work on more bytes than this is sure to take longer.
+const MOST_SOLO_BYTES: u64 = 4 << 20;
 
-/// Runs `work` on `threads` threads, this one included. The first failure cancels the rest.
-pub(crate) fn run_on(
+/// How many threads do a piece of work.
+#[derive(Clone, Copy)]
+pub(crate) struct Crew {
     threads: usize,
+    starts_solo: bool,
+}
+
+impl Crew {
+    /// All start at once.
+    pub(crate) fn of(threads: usize) -> Self {
+        Self {
+            threads,
+            starts_solo: false,
+        }
+    }
+
+    /// For work on so many `bytes`, in short steps. If they are few, the other threads start only
+    /// if the first is not soon done.
+    pub(crate) fn for_bytes(threads: usize, bytes: Option<u64>) -> Self {
+        let starts_solo = bytes.is_some_and(|bytes| bytes <= MOST_SOLO_BYTES);
+        Self {
+            threads,
+            starts_solo,
+        }
+    }
+}
+
+/// One thread's part in the work.
+#[derive(Default)]
+pub(crate) struct Shift<'a> {
+    /// Where it is in the input. Of several errors, the earliest is reported.
+    pub(crate) whereabouts: (usize, u64),
+    /// When to start the other threads, and how.
+    solo: Option<(Instant, &'a dyn Fn())>,
+}
+
+impl Shift<'_> {
+    /// Call before each step.
+    pub(crate) fn call_others_if_late(&mut self) {
+        if let Some((_, call_others)) = self.solo.take_if(|(end, _)| *end <= Instant::now()) {
+            call_others();
+        }
+    }
+}
+
+/// Runs `work` on the threads of `crew`, this one included. The first failure cancels the rest.
+pub(crate) fn run_on(
+    crew: Crew,
     cancel: &Cancel,
-    work: impl Fn(&mut Whereabouts) -> Result<()> + Sync,
+    work: impl Fn(&mut Shift<'_>) -> Result<()> + Sync,
 ) -> Result<()> {
     let failures = Mutex::new(Vec::new());
-    let run = || {
-        let mut whereabouts = Whereabouts::default();
-        if let Err(error) = catching(|| work(&mut whereabouts)) {
+    let run = |mut shift: Shift<'_>| {
+        if let Err(error) = catching(|| work(&mut shift)) {
             cancel.fail();
-            lock(&failures).push((whereabouts, error));
+            lock(&failures).push((shift.whereabouts, error));
         }
     };
     thread::scope(|scope| {
-        for _ in 1..threads {
-            // The work is shared out on demand, so it gets done by however many threads start.
-            let _ = thread::Builder::new().spawn_scoped(scope, run);
+        let call_others = || {
+            for _ in 1..crew.threads {
+                // The work is shared out on demand, so it gets done by however many threads start.
+                let _ = thread::Builder::new().spawn_scoped(scope, || run(Shift::default()));
+            }
+        };
+        let mut shift = Shift::default();
+        match crew.starts_solo {
+            true => shift.solo = Some((Instant::now() + SOLO_TIME, &call_others)),
+            false => call_others(),
         }
-        run();
+        run(shift);
     });
     let failures = std::mem::take(&mut *lock(&failures)).into_iter();
     let first = failures
@@ -47,7 +101,7 @@ pub(crate) fn for_each<T: Send>(
 ) -> Result<()> {
     let threads = threads.min(items.len());
     let items = Mutex::new(items.into_iter());
-    run_on(threads, cancel, |_| {
+    run_on(Crew::of(threads), cancel, |_| {
         std::iter::from_fn(|| lock(&items).next()).try_for_each(&work)
     })
 }

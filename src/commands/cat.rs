@@ -10,7 +10,7 @@ use kway::{Job, Result, Stats};
 use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
 use super::printer::{Printer, Style, labels};
 
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 Decode, filter and pick fields; read output folders back
 
 Examples:

@@ -33,22 +33,26 @@ struct Program {
     verb: Verb,
 }
 
+// Building every verb's options would be a tenth of a small job's time.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Verb {
+    #[command(about = sort::EXAMPLES.lines().next())]
     Sort(sort::Sort),
+    #[command(about = count::EXAMPLES.lines().next())]
     Count(count::Count),
+    #[command(about = split::EXAMPLES.lines().next())]
     Split(split::Split),
+    #[command(about = run::EXAMPLES.lines().next())]
     Run(run::Run),
+    #[command(about = hadoop::EXAMPLES.lines().next())]
     Hadoop(hadoop::Hadoop),
+    #[command(about = cat::EXAMPLES.lines().next())]
     Cat(cat::Cat),
     /// Print a shell's completion script
-    Completions {
-        shell: clap_complete::Shell,
-    },
+    Completions { shell: clap_complete::Shell },
     /// Print the manual page, or that of one verb
-    Man {
-        verb: Option<String>,
-    },
+    Man { verb: Option<String> },
 }
 
 pub fn run() -> ExitCode {

@@ -14,7 +14,7 @@ use crate::script::{
     Surroundings,
 };
 
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 Map, combine and reduce with shell commands
 
 Examples:

@@ -85,7 +85,9 @@ impl ColumnRows<'_> {
     fn try_each(&mut self, read: impl Fn(Line<'_>, Slot, &mut Cell) -> bool) -> u64 {
         let (slots, width, mut left) = (self.slots, self.width, 0);
         for (row, (&line, cell)) in self.lines.iter().zip(&mut *self.cells).enumerate() {
-            if !read(line, slots[row * width], cell) {
+            if self.notes[row] & notes::LEFT_OUT != 0 {
+                *cell = Cell::None;
+            } else if !read(line, slots[row * width], cell) {
                 left |= 1 << row;
             }
         }
@@ -94,7 +96,7 @@ impl ColumnRows<'_> {
 }
 
 impl Column {
-    /// Reads each slot into its cell. The cells of records that their notes leave out mean nothing.
+    /// Reads each slot into its cell. A record that its notes leave out has no value.
     pub fn read_all(&self, mut rows: ColumnRows<'_>, clock: &Clock, copies: &mut Copies) {
         let is_verbatim = !self.lower && self.constant.is_none();
         let multi_line = self.multi_line;

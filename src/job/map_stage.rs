@@ -13,7 +13,7 @@ use crate::memory::Buffer;
 use crate::output::{Output, Part, Sink, Stage, Ticket};
 use crate::shuffle::{Collector, Shuffle};
 use crate::stats::Phase;
-use crate::workers::{self, Whereabouts};
+use crate::workers::{self, Crew, Shift};
 
 struct MapStage<'a, 'j> {
     job: &'a Running,
@@ -30,9 +30,9 @@ struct MapStage<'a, 'j> {
 }
 
 /// One thread of the stage.
-struct Worker<'a> {
+struct Worker<'a, 's> {
     context: MapContext,
-    whereabouts: &'a mut Whereabouts,
+    shift: &'a mut Shift<'s>,
     records: u64,
     bytes: u64,
 }
@@ -70,15 +70,15 @@ impl Running {
         };
         tally.update(|stats| stats.threads = stage.plan.threads);
         tally.begin(Phase::Map, listing.stored_bytes());
-        workers::run_on(stage.plan.threads, cancel, |whereabouts| {
-            stage.work(shuffle, whereabouts)
-        })?;
+        let bytes = listing.plain_bytes().filter(|_| !mapping.is_stateful);
+        let crew = Crew::for_bytes(stage.plan.threads, bytes);
+        workers::run_on(crew, cancel, |shift| stage.work(shuffle, shift))?;
         Ok(tasks)
     }
 }
 
 impl<'j> MapStage<'_, 'j> {
-    fn work(&self, shuffle: Option<&Arc<Shuffle>>, whereabouts: &mut Whereabouts) -> Result<()> {
+    fn work(&self, shuffle: Option<&Arc<Shuffle>>, shift: &mut Shift<'_>) -> Result<()> {
         let part = Part {
             stage: Stage::Map,
             number: 0,
@@ -89,7 +89,7 @@ impl<'j> MapStage<'_, 'j> {
             .transpose()?;
         let mut worker = Worker {
             context: MapContext::new(output, collector.zip(shuffle.map(|shuffle| &shuffle.rules))),
-            whereabouts,
+            shift,
             records: 0,
             bytes: 0,
         };
@@ -108,14 +108,14 @@ impl<'j> MapStage<'_, 'j> {
         worker.context.collector.map_or(Ok(()), Collector::finish)
     }
 
-    fn map_chunks(&self, worker: &mut Worker<'_>) -> Result<()> {
+    fn map_chunks(&self, worker: &mut Worker<'_, '_>) -> Result<()> {
         let reading = &self.plan.reading;
         let mut buffer = reading.buffer()?;
         let mut mappers: Vec<_> = self.mapping.mappers.iter().map(|_| None).collect();
         while self.last_file.load(Relaxed) == usize::MAX
             && let Some(source) = self
                 .schedule
-                .next_source(reading, &mut worker.whereabouts.0)?
+                .next_source(reading, &mut worker.shift.whereabouts.0)?
         {
             let file = source.file();
             let ticket = |index| Ticket {
@@ -124,8 +124,9 @@ impl<'j> MapStage<'_, 'j> {
             };
             let wait_turn = |index| self.sink.wait_turn(ticket(index));
             while !self.has_enough_before(file) {
+                worker.shift.call_others_if_late();
                 // A chunk that cannot be read is later than any that another thread has in hand.
-                *worker.whereabouts = (file.index(), u64::MAX);
+                worker.shift.whereabouts = (file.index(), u64::MAX);
                 reading.cancel.check()?;
                 let Some(taken) = source.take(&mut buffer, reading, wait_turn)? else {
                     break;
@@ -136,7 +137,7 @@ impl<'j> MapStage<'_, 'j> {
                     slice_start,
                     ..
                 } = taken;
-                worker.whereabouts.1 = index;
+                worker.shift.whereabouts.1 = index;
                 let task = (slice_start / self.mapping.task_size)
                     .min(file.tasks(self.mapping.task_size) - 1);
                 worker.context.start_ticket(ticket(index));
@@ -158,7 +159,7 @@ impl<'j> MapStage<'_, 'j> {
         Ok(())
     }
 
-    fn map_tasks(&self, worker: &mut Worker<'_>) -> Result<()> {
+    fn map_tasks(&self, worker: &mut Worker<'_, '_>) -> Result<()> {
         let reading = &self.plan.reading;
         let mut buffer = reading.buffer()?;
         while self.last_file.load(Relaxed) == usize::MAX {
@@ -175,7 +176,7 @@ impl<'j> MapStage<'_, 'j> {
                 file: file.index(),
                 index,
             };
-            *worker.whereabouts = (ticket.file, index);
+            worker.shift.whereabouts = (ticket.file, index);
             worker.context.start_ticket(ticket);
             worker.context.output.start_part(number)?;
             let part = file.task_part(index, self.mapping.task_size);
@@ -226,7 +227,7 @@ impl<'j> MapStage<'_, 'j> {
         &self,
         mapper: &mut dyn AnyMapper,
         taken: &Taken<'_>,
-        worker: &mut Worker<'_>,
+        worker: &mut Worker<'_, '_>,
     ) -> Result<Option<Buffer>> {
         if !taken.chunk.bytes().is_empty() {
             self.job
@@ -249,7 +250,7 @@ impl<'j> MapStage<'_, 'j> {
     }
 }
 
-impl Worker<'_> {
+impl Worker<'_, '_> {
     fn finish_ticket(&mut self, ticket: Ticket, is_last_of_file: bool) -> Result<()> {
         self.context.check_order(ticket, is_last_of_file)?;
         self.context.output.finish_ticket(is_last_of_file)

@@ -14,7 +14,7 @@ use crate::merge::{Fold, KeyRange};
 use crate::output::{Output, OutputPlan, Part, Sink, Stage, Ticket};
 use crate::shuffle::{Combiner, FinalMerge, GroupLen, ReduceNeeds, Rules, Shuffle};
 use crate::stats::Phase;
-use crate::workers;
+use crate::workers::{self, Crew};
 
 /// A thread is not started for less work than this.
 const BYTES_PER_THREAD: u64 = 64 * KIB as u64;
@@ -88,7 +88,8 @@ struct Pass<'a> {
     rules: &'a Rules,
     grouping: &'a Grouping,
     output: OutputPlan,
-    is_independent: bool,
+    /// Whether each range is whole partitions, for reducers with state.
+    is_stateful: bool,
 }
 
 impl Running {
@@ -113,7 +114,7 @@ impl Running {
             1 + usize::from(is_grouped),
             0,
         )?;
-        pass.is_independent = reduction.is_stateful && self.destination.is_folder();
+        pass.is_stateful = reduction.is_stateful;
 
         let (ranks, records) = match pass.rules.fold {
             Fold::First { .. } | Fold::Combine(_) if is_balanced => self.count_folded(&pass)?,
@@ -245,7 +246,7 @@ impl Running {
             rules: &shuffle.rules,
             grouping,
             output,
-            is_independent: false,
+            is_stateful: false,
         })
     }
 
@@ -253,7 +254,8 @@ impl Running {
         let (cancel, tally) = (&self.context.cancel, &self.context.tally);
         tally.update(|stats| stats.threads = stats.threads.max(pass.merge.threads));
         tally.begin(Phase::Reduce, Some(pass.merge.contents.bytes));
-        let sink = Sink::new(&self.files, cancel, pass.merge.spare, pass.is_independent);
+        let is_independent = pass.is_stateful && self.destination.is_folder();
+        let sink = Sink::new(&self.files, cancel, pass.merge.spare, is_independent);
         let ranges = Mutex::new((pass.merge.ranges()?, 0));
         let next_range = || -> Result<_> {
             cancel.check()?;
@@ -261,7 +263,9 @@ impl Running {
             *count += 1;
             Ok(cutter.next_range()?.map(|range| (*count - 1, range)))
         };
-        workers::run_on(pass.merge.threads, cancel, |whereabouts| {
+        let bytes = (!pass.is_stateful).then_some(pass.merge.contents.bytes);
+        let crew = Crew::for_bytes(pass.merge.threads, bytes);
+        workers::run_on(crew, cancel, |shift| {
             let mut groups = Groups::new(&pass.merge, pass.rules, pass.grouping, &self.context)?;
             let mut output = Output::new(
                 &sink,
@@ -273,7 +277,8 @@ impl Running {
                 },
             )?;
             while let Some((index, range)) = next_range()? {
-                whereabouts.0 = index;
+                shift.call_others_if_late();
+                shift.whereabouts.0 = index;
                 output.start_ticket(Ticket {
                     file: 0,
                     index: index as u64,

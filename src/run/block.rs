@@ -5,7 +5,8 @@ use std::time::Instant;
 use byteorder::{ByteOrder, LE};
 
 use super::codec::{Compressor, Decompressor, Kind};
-use super::thrift::Thrift;
+use super::tails;
+use super::thrift::{Effort, Thrift};
 use super::{BLOCK_SIZE, MAGIC, Run, SpillCodec};
 use crate::error::Result;
 use crate::memory::KIB;
@@ -50,28 +51,31 @@ impl<'a> BlockWriter<'a> {
         self.extent.len() + self.len as u64
     }
 
-    /// Adds a block. One of kind `Stored` is compressed if that makes it smaller.
-    pub(super) fn write(&mut self, kind: Kind, raw: &[u8]) -> Result<()> {
+    /// Adds a block. One of kind `Stored`, in which records end at `ends`, may be compressed.
+    pub(super) fn write(&mut self, kind: Kind, raw: &[u8], ends: &[u16]) -> Result<()> {
         let offset = self.offset();
         let room = self.len + HEADER + Compressor::bound(raw.len());
         self.out.resize(room.max(self.out.len()), 0);
         let (header, stored) = self.out[self.len..].split_at_mut(HEADER);
-        let is_wanted =
-            |thrift: &mut Thrift| thrift.wants_compression() || self.extent.is_short_of_space();
-        let compressed =
-            (kind == Kind::Stored && self.thrift.as_mut().is_none_or(is_wanted)).then(|| {
-                let started = Instant::now();
-                let compressed = self.compressor.compress(raw, stored);
-                if let Some(thrift) = &mut self.thrift {
-                    thrift.compressed(
-                        raw.len(),
-                        compressed.map_or(raw.len(), |(_, len)| len),
-                        started.elapsed(),
-                    );
+        let compressed = match &mut self.thrift {
+            _ if kind != Kind::Stored => None,
+            Some(thrift) if !self.extent.is_short_of_space() => match thrift.next_effort() {
+                Effort::None => None,
+                Effort::Tails => Some((Kind::Lz4, tails::compress(raw, ends, stored))),
+                Effort::Full => self.compressor.compress(raw, stored),
+                Effort::Sample => {
+                    let tails_len = tails::compress(raw, ends, stored);
+                    let started = Instant::now();
+                    let compressed = self.compressor.compress(raw, stored);
+                    let full_len = compressed.map_or(raw.len(), |(_, len)| len);
+                    thrift.sampled([raw.len(), tails_len, full_len], started.elapsed());
+                    compressed
                 }
-                compressed
-            });
-        let (kind, stored_len) = compressed.flatten().unwrap_or_else(|| {
+            },
+            _ => self.compressor.compress(raw, stored),
+        };
+        let compressed = compressed.filter(|&(_, len)| len < raw.len());
+        let (kind, stored_len) = compressed.unwrap_or_else(|| {
             stored[..raw.len()].copy_from_slice(raw);
             (kind, raw.len())
         });
@@ -93,7 +97,7 @@ impl<'a> BlockWriter<'a> {
 
     pub(super) fn finish(mut self, footer: &[u8]) -> Result<Extent> {
         let footer_offset = self.offset();
-        self.write(Kind::Footer, footer)?;
+        self.write(Kind::Footer, footer, &[])?;
         self.out.truncate(self.len);
         self.out
             .extend(footer_offset.to_le_bytes().iter().chain(MAGIC));

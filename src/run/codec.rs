@@ -111,14 +111,15 @@ impl Compressor {
         lz4_flex::block::get_maximum_output_size(len)
     }
 
-    /// Returns the length written, or `None` if the block is better stored as it is.
+    /// Returns the length written, if any was.
     pub(super) fn compress(&mut self, raw: &[u8], out: &mut [u8]) -> Option<(Kind, usize)> {
-        let compressed = match self {
-            Self::Lz4(table) => (Kind::Lz4, compress_into_with_table(raw, out, table).ok()?),
-            Self::Zstd(context, level) => (Kind::Zstd, context.compress(out, raw, *level).ok()?),
-            Self::None => return None,
-        };
-        Some(compressed).filter(|&(_, len)| len < raw.len())
+        match self {
+            Self::Lz4(table) => Some((Kind::Lz4, compress_into_with_table(raw, out, table).ok()?)),
+            Self::Zstd(context, level) => {
+                Some((Kind::Zstd, context.compress(out, raw, *level).ok()?))
+            }
+            Self::None => None,
+        }
     }
 }
 

@@ -94,7 +94,7 @@ impl IndexWriter {
 
     fn write(&mut self, blocks: &mut BlockWriter<'_>) -> Result<()> {
         self.footer.extend(blocks.offset().to_le_bytes());
-        blocks.write(Kind::Index, &self.page)?;
+        blocks.write(Kind::Index, &self.page, &[])?;
         self.page.clear();
         Ok(())
     }

@@ -20,6 +20,7 @@ mod code;
 mod codec;
 mod index;
 mod reader;
+mod tails;
 mod thrift;
 mod writer;
 

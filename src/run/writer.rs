@@ -5,6 +5,7 @@ use byteorder::{ByteOrder, LE};
 use super::block::{BlockWriter, WRITE_SIZE};
 use super::codec::Kind;
 use super::index::{IndexWriter, Position};
+use super::tails::TAIL;
 use super::{BLOCK_SIZE, Contents, Item, LONG, LONG_HEADER, Run, SHORT_HEADER, Sorted, SpillCodec};
 use crate::cancel::Cancel;
 use crate::error::Result;
@@ -44,6 +45,7 @@ pub(crate) fn write_run(
         block: vec![0; BLOCK_SIZE],
         block_size: options.block_size.clamp(LONG_HEADER, BLOCK_SIZE),
         len: 0,
+        ends: Vec::new(),
         contents: Contents::default(),
     };
     while writer.contents.records < options.limit && records.advance()? {
@@ -65,6 +67,8 @@ struct RunWriter<'a> {
     block: Vec<u8>,
     block_size: usize,
     len: usize,
+    /// Where the block's longer records end.
+    ends: Vec<u16>,
     contents: Contents,
 }
 
@@ -80,6 +84,9 @@ impl RunWriter<'_> {
             let (suffix, value) = self.block[start..self.len].split_at_mut(suffix_len);
             copy(&item.key[item.shared..], suffix);
             copy(item.value, value);
+            if self.len - start > 2 * TAIL {
+                self.ends.push(self.len as u16);
+            }
         } else {
             self.start_block(item)?;
         }
@@ -117,10 +124,13 @@ impl RunWriter<'_> {
 
     fn end_block(&mut self) -> Result<()> {
         self.options.cancel.check()?;
-        match std::mem::take(&mut self.len) {
-            0 => Ok(()),
-            len => self.blocks.write(Kind::Stored, &self.block[..len]),
+        if self.len > 0 {
+            self.blocks
+                .write(Kind::Stored, &self.block[..self.len], &self.ends)?;
         }
+        self.len = 0;
+        self.ends.clear();
+        Ok(())
     }
 }
 

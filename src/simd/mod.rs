@@ -13,7 +13,7 @@ mod sort_avx512;
 pub use block::Block;
 pub(crate) use find::Positions;
 pub use short::position_below;
-pub(crate) use short::{common_prefix, copy, first_below_two, first_of};
+pub(crate) use short::{common_prefix, common_suffix, copy, first_below_two, first_of};
 
 /// For each count, the bits of that many first bytes of a little-endian word.
 pub(crate) const FIRST_BYTES: [u128; 16] = {

@@ -17,6 +17,12 @@ mod sse2 {
         (!equal(cast(a), b)).trailing_zeros() as usize
     }
 
+    /// How many of their last bytes are.
+    #[inline(always)]
+    pub(crate) fn equal_suffix(a: [u8; 16], b: [u8; 16]) -> usize {
+        (equal(cast(a), b) as u16).leading_ones() as usize
+    }
+
     /// The index of the first byte that is 0 or 1, or else 16.
     #[inline(always)]
     pub(crate) fn first_below_two(bytes: [u8; 16]) -> usize {
@@ -46,6 +52,11 @@ mod portable {
     #[inline(always)]
     pub(crate) fn equal_prefix(a: [u8; 16], b: [u8; 16]) -> usize {
         (u128::from_le_bytes(a) ^ u128::from_le_bytes(b)).trailing_zeros() as usize / 8
+    }
+
+    #[inline(always)]
+    pub(crate) fn equal_suffix(a: [u8; 16], b: [u8; 16]) -> usize {
+        (u128::from_le_bytes(a) ^ u128::from_le_bytes(b)).leading_zeros() as usize / 8
     }
 
     #[inline(always)]
@@ -127,6 +138,26 @@ pub(crate) fn common_prefix(a: &[u8], b: &[u8], len: usize) -> usize {
     same + tails.take_while(|(a, b)| a == b).count()
 }
 
+/// The length of the suffix that `a` and `b` share, or up to 15 less if one has no more before it.
+#[inline(always)]
+pub(crate) fn common_suffix(a: &[u8], b: &[u8]) -> usize {
+    let mut same = 0;
+    for (a, b) in a
+        .as_rchunks()
+        .1
+        .iter()
+        .rev()
+        .zip(b.as_rchunks().1.iter().rev())
+    {
+        let equal = equal_suffix(*a, *b);
+        if equal < 16 {
+            return same + equal;
+        }
+        same += 16;
+    }
+    same
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -155,6 +186,14 @@ mod tests {
                 portable::equal_prefix(window, other),
             ];
             assert_eq!(found, [first(|&byte| byte == 0); 2]);
+            let found = [
+                equal_suffix(window, other),
+                portable::equal_suffix(window, other),
+            ];
+            assert_eq!(
+                found,
+                [window.iter().rev().take_while(|&&byte| byte != 0).count(); 2]
+            );
             let (bytes, inversion) = (&bytes[..len], rng.choice([0, 0xff]).unwrap());
             let wanted = bytes.iter().position(|byte| byte ^ inversion < 3);
             assert_eq!(position_below(bytes, 3, inversion), wanted);

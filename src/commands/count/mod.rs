@@ -23,7 +23,7 @@ use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
 use super::printer::{Printer, Style, labels};
 use super::ranges::{Bounds, RangeArgs};
 
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 Group, count and aggregate
 
 Examples:

@@ -31,7 +31,7 @@ use self::shipment::Shipment;
 use self::steps::unsupported_class;
 use crate::script::file_uri;
 
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 Run a Hadoop Streaming command line unchanged
 
 Examples:

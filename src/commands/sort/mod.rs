@@ -27,7 +27,7 @@ use self::jobs::Plan;
 use super::field_args::{FIELDS_HELP, FieldArgs, Reading, Writes};
 use super::ranges::{RangeArgs, Ranges};
 
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 Order records; takes GNU sort's flags
 
 Examples:
@@ -40,7 +40,7 @@ Examples:
 
 #[derive(Args)]
 #[command(
-    about = "Order records; takes GNU sort's flags",
+    about = EXAMPLES.lines().next(),
     long_about = EXAMPLES,
     after_help = FIELDS_HELP,
     disable_help_flag = true,

@@ -15,7 +15,7 @@ use kway::{Error, Job, Result, Stats};
 use self::template::Template;
 use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
 
-const EXAMPLES: &str = "\
+pub const EXAMPLES: &str = "\
 Route records into named files
 
 Examples:
