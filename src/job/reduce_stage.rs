@@ -134,7 +134,7 @@ impl Running {
         };
         let partition_len = pass.rules.partition_len;
 
-        self.run_pass(&pass, &|index, range, groups, output| {
+        self.run_pass(&pass, true, &|index, range, groups, output| {
             groups.seek(range, ranks.get(index).copied())?;
             let mut reduce = |number: usize, groups: &mut Groups| {
                 groups.partition_end = match partition_len {
@@ -183,7 +183,7 @@ impl Running {
             return Ok(());
         }
         let pass = self.plan_pass(&self.names.deferred, &Grouping::None, usize::MAX, 0, MIB)?;
-        self.run_pass(&pass, &|_, range, groups, output| {
+        self.run_pass(&pass, true, &|_, range, groups, output| {
             groups.seek(range, None)?;
             let mut prefix = Vec::new();
             groups.for_each_raw(|key, bytes| {
@@ -250,18 +250,21 @@ impl Running {
         })
     }
 
-    fn run_pass(&self, pass: &Pass<'_>, work: &RangeWork<'_>) -> Result<()> {
+    /// Unless it `is_last`, the runs can be read again.
+    fn run_pass(&self, pass: &Pass<'_>, is_last: bool, work: &RangeWork<'_>) -> Result<()> {
         let (cancel, tally) = (&self.context.cancel, &self.context.tally);
         tally.update(|stats| stats.threads = stats.threads.max(pass.merge.threads));
         tally.begin(Phase::Reduce, Some(pass.merge.contents.bytes));
         let is_independent = pass.is_stateful && self.destination.is_folder();
         let sink = Sink::new(&self.files, cancel, pass.merge.spare, is_independent);
         let ranges = Mutex::new((pass.merge.ranges()?, 0));
+        let reclaimer = pass.merge.reclaimer();
         let next_range = || -> Result<_> {
             cancel.check()?;
             let (cutter, count) = &mut *lock(&ranges);
             *count += 1;
-            Ok(cutter.next_range()?.map(|range| (*count - 1, range)))
+            let next = cutter.next_range()?.map(|range| (*count - 1, range));
+            Ok(next.inspect(|(index, range)| reclaimer.start(*index, range)))
         };
         let bytes = (!pass.is_stateful).then_some(pass.merge.contents.bytes);
         let crew = Crew::for_bytes(pass.merge.threads, bytes);
@@ -285,6 +288,9 @@ impl Running {
                 });
                 work(index, &range, &mut groups, &mut output)?;
                 output.finish_ticket(false)?;
+                if is_last {
+                    reclaimer.finish(index);
+                }
             }
             output.close(tally)
         })
@@ -294,7 +300,7 @@ impl Running {
     /// Only merging can tell.
     fn count_folded(&self, pass: &Pass<'_>) -> Result<(Vec<u64>, u64)> {
         let counts = Mutex::new(Vec::new());
-        self.run_pass(pass, &|index, range, groups, _| {
+        self.run_pass(pass, false, &|index, range, groups, _| {
             let mut count = 0;
             groups.seek(range, Some(0))?;
             groups.for_each_raw(|_, _| {

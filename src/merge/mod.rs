@@ -1,17 +1,19 @@
 //! The k-way merge of runs and sorted buffers.
 //!
 //! `cuts` divides the keys into ranges that can be merged at the same time, `tree` merges one
-//! range, `fold` reduces equal keys to one record, and `plan` says which runs to merge first when
-//! there are too many.
+//! range, `fold` reduces equal keys to one record, `reclaim` frees what has been merged, and `plan`
+//! says which runs to merge first when there are too many.
 
 mod cuts;
 mod fold;
 mod plan;
+mod reclaim;
 mod source;
 mod tree;
 
 pub(crate) use cuts::{Cutter, KeyRange, RangeSize};
 pub(crate) use fold::{Fold, FoldValues, Folded};
 pub(crate) use plan::{PassLimits, choose_merges};
+pub(crate) use reclaim::Reclaimer;
 pub(crate) use source::Source;
 pub(crate) use tree::Merger;

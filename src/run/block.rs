@@ -14,8 +14,9 @@ use crate::storage::{Extent, ExtentWriter};
 
 const HEADER: usize = 13;
 const TRAILER: usize = 8 + MAGIC.len();
-/// Blocks are gathered into writes of this size.
-pub(super) const WRITE_SIZE: usize = 128 * KIB;
+/// Writes end at multiples of this in their file. The system can then cache them in large pieces,
+/// which halves its cost of writing and freeing them.
+pub(super) const WRITE_SIZE: usize = 256 * KIB;
 
 /// Starting from the run's salt and the block's offset, so that a good block in the wrong place,
 /// or from another run, is caught too.
@@ -41,7 +42,7 @@ impl<'a> BlockWriter<'a> {
             extent,
             compressor: Compressor::new(codec),
             thrift: (codec == SpillCodec::Lz4).then(Thrift::default),
-            out: Vec::new(),
+            out: Vec::with_capacity(WRITE_SIZE + HEADER + Compressor::bound(BLOCK_SIZE)),
             len: 0,
         }
     }
@@ -85,9 +86,12 @@ impl<'a> BlockWriter<'a> {
         let crc = checksum(self.extent.salt(), offset, header, &stored[..stored_len]);
         LE::write_u32(header, crc);
         self.len += HEADER + stored_len;
-        if self.len >= WRITE_SIZE {
-            let (len, started) = (std::mem::take(&mut self.len), Instant::now());
+        let len = self.extent.len_to_multiple_of(WRITE_SIZE);
+        if self.len >= len {
+            let started = Instant::now();
             self.extent.append(&mut self.out[..len])?;
+            self.out.copy_within(len..self.len, 0);
+            self.len -= len;
             if let Some(thrift) = &mut self.thrift {
                 thrift.wrote(len, started.elapsed());
             }

@@ -28,7 +28,7 @@ pub(crate) struct RunOptions<'a> {
 impl RunOptions<'_> {
     /// The most that writing a run keeps in memory.
     pub(crate) fn memory(codec: SpillCodec) -> usize {
-        2 * (WRITE_SIZE + BLOCK_SIZE) + codec.memory()
+        WRITE_SIZE + 3 * BLOCK_SIZE + codec.memory()
     }
 }
 

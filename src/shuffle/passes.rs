@@ -8,7 +8,7 @@ use crate::engine::Context;
 use crate::error::Result;
 use crate::memory::{MIB, Size, too_small};
 use crate::merge::{
-    Cutter, Fold, Folded, KeyRange, Merger, PassLimits, RangeSize, Source, choose_merges,
+    Cutter, Fold, Folded, KeyRange, Merger, PassLimits, RangeSize, Reclaimer, Source, choose_merges,
 };
 use crate::run::{BLOCK_SIZE, Contents, IndexReader, Item, Run, RunOptions, RunReader, Sorted};
 use crate::spill::BufferReader;
@@ -49,6 +49,11 @@ impl FinalMerge {
         )
     }
 
+    /// For a merge that reads the runs for the last time.
+    pub(crate) fn reclaimer(&self) -> Reclaimer<'_> {
+        Reclaimer::new(&self.sources, &self.shuffle.context.spill_files)
+    }
+
     pub(crate) fn whole_range(&self) -> KeyRange {
         KeyRange::whole(self.sources.len())
     }
@@ -62,7 +67,13 @@ impl FinalMerge {
         let bytes = worth_opening
             .min(can_wait)
             .min(self.contents.bytes / (4 * threads));
-        self.ranges_of(if threads == 1 { u64::MAX } else { bytes.max(1) })
+        self.ranges_of(match threads {
+            // Records are counted from the start.
+            _ if self.shuffle.rules.limit.is_some() => u64::MAX,
+            // Even one thread has ranges, so that the runs are freed behind it.
+            1 => 8 * worth_opening,
+            _ => bytes.max(1),
+        })
     }
 
     /// Ranges of about so many bytes.
@@ -269,7 +280,9 @@ impl Shuffle {
         let merged = self.write_run(records, total(&sources).largest, level)?;
         drop(sources);
         for run in runs.into_iter().filter_map(Arc::into_inner) {
-            self.context.spill_files.free(run.extent);
+            self.context
+                .spill_files
+                .free(&run.extent, 0..run.extent.len());
         }
         Ok(merged)
     }

@@ -14,6 +14,9 @@ use rustix::event::{PollFd, PollFlags, poll};
 pub(crate) use spill_files::{Extent, ExtentWriter, SpillFiles};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::platform;
+
+const STRETCH: u64 = 8 << 20;
 
 /// A kind of file operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +143,29 @@ impl File {
         written.map_err(|cause| self.error("write", cause))
     }
 
+    /// For a file that has grown and will go on: readies disk space a stretch at a time.
+    pub(crate) fn allocate_ahead(&self, old_len: u64, new_len: u64) {
+        if new_len / STRETCH > old_len / STRETCH {
+            platform::preallocate(&self.handle, new_len / STRETCH * STRETCH, STRETCH);
+        }
+    }
+
+    /// Gives back what [`allocate_ahead`](Self::allocate_ahead) took and was not used.
+    pub(crate) fn trim(&self) -> Result<()> {
+        match self.len()? {
+            ..STRETCH => Ok(()),
+            len => (self.handle.set_len(len)).map_err(|cause| self.error("write", cause)),
+        }
+    }
+
+    /// For a file that has grown and will be synced: has the disk start on it a stretch at a time.
+    pub(crate) fn write_behind(&self, old_len: u64, new_len: u64) {
+        let (start, end) = (old_len / STRETCH * STRETCH, new_len / STRETCH * STRETCH);
+        if end > start {
+            platform::start_writeback(&self.handle, start, end - start);
+        }
+    }
+
     pub(crate) fn sync(&self) -> Result<()> {
         let synced = self
             .storage
@@ -149,7 +175,7 @@ impl File {
 
     /// Syncs everything on the file's file system. Returns `false` if this system cannot.
     pub(crate) fn sync_file_system(&self) -> Result<bool> {
-        let sync = || crate::platform::sync_file_system(&self.handle).transpose();
+        let sync = || platform::sync_file_system(&self.handle).transpose();
         let synced = self.storage.attempt(Operation::Sync, sync);
         Ok(synced.map_err(|cause| self.error("sync", cause))?.is_some())
     }

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -75,10 +76,11 @@ impl SpillFiles {
         })
     }
 
-    /// Gives an extent's disk space back.
-    pub(crate) fn free(&self, extent: Extent) {
-        platform::discard(extent.file.handle(), extent.start, extent.len);
-        self.held.fetch_sub(extent.len, Relaxed);
+    /// Gives back the disk space of a `part` of an extent.
+    pub(crate) fn free(&self, extent: &Extent, part: Range<u64>) {
+        let len = part.end - part.start;
+        platform::discard(extent.file.handle(), extent.start + part.start, len);
+        self.held.fetch_sub(len, Relaxed);
     }
 
     /// Notes that the job has taken in more bytes. Runs are to take less space than those.
@@ -123,9 +125,14 @@ impl ExtentWriter<'_> {
         self.extent.salt
     }
 
+    /// The bytes that would take the file's end to the next multiple of `size`.
+    pub(crate) fn len_to_multiple_of(&self, size: usize) -> usize {
+        size - ((self.extent.start + self.extent.len) % size as u64) as usize
+    }
+
     /// Whether the runs are getting near the size of the input, so that any saving is welcome.
     pub(crate) fn is_short_of_space(&self) -> bool {
-        self.files.held.load(Relaxed) >= self.files.input.load(Relaxed) / 16 * 15
+        self.files.held.load(Relaxed) >= self.files.input.load(Relaxed) / 64 * 63
     }
 
     pub(crate) fn append(&mut self, bytes: &mut [u8]) -> Result<()> {
@@ -142,6 +149,8 @@ impl ExtentWriter<'_> {
                 Size(files.held.load(Relaxed))
             ))
             })?;
+        let old_end = extent.start + extent.len;
+        extent.file.allocate_ahead(old_end, old_end + len);
         extent.len += len;
         files.written.fetch_add(len, Relaxed);
         files
@@ -177,6 +186,11 @@ impl Extent {
     /// A random number for checksums to start from, so that no other extent's bytes pass for ours.
     pub(crate) fn salt(&self) -> u32 {
         self.salt
+    }
+
+    /// The last offset up to `offset` that is a multiple of `size` in the file, or else 0.
+    pub(crate) fn align_down(&self, offset: u64, size: u64) -> u64 {
+        offset.saturating_sub((self.start + offset) % size)
     }
 
     pub(crate) fn folder(&self) -> &Path {

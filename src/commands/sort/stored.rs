@@ -85,7 +85,7 @@ pub struct Offsets {
     pub rest: usize,
 }
 
-/// Three bytes if they are enough, and otherwise three words.
+/// One to three bytes if they are enough, and otherwise three words.
 impl Encode for Offsets {
     type As = Self;
 
@@ -93,6 +93,8 @@ impl Encode for Offsets {
     fn encode(&self, to: &mut Encoder<'_>) {
         let offsets = [self.copy_start, self.copy_end, self.rest];
         match u8::try_from(self.rest) {
+            Ok(rest) if self.copy_end == 0 => to.byte(rest),
+            Ok(rest) if self.copy_end + 1 == self.rest => to.array([self.copy_start as u8, rest]),
             Ok(_) => to.array(offsets.map(|offset| offset as u8)),
             Err(_) => to.raw(offsets.map(usize::to_ne_bytes).as_flattened()),
         }
@@ -105,6 +107,8 @@ impl Data for Offsets {
     #[inline(always)]
     fn decode(from: &mut Decoder<'_>) -> Self {
         let [copy_start, copy_end, rest] = match from.rest() {
+            &[rest] => [0, 0, rest.into()],
+            &[copy_start, rest] => [copy_start, rest - 1, rest].map(usize::from),
             &[copy_start, copy_end, rest] => [copy_start, copy_end, rest].map(usize::from),
             words => std::array::from_fn(|index| usize::from_ne_bytes(words.as_chunks().0[index])),
         };

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::{Target, follow_links, write_behind};
+use super::{Target, follow_links};
 use crate::cancel::{Cancel, lock};
 use crate::engine::Context;
 use crate::error::{Error, Result, printable};
@@ -110,7 +110,7 @@ impl Folder {
         let end = start + pieces.len() as u64;
         open.file.write_at(pieces, start)?;
         open.file.write_at(target.codec.trailer(), end)?;
-        write_behind(&open.file, start, end);
+        open.file.write_behind(start, end);
         open.end = Some(end);
 
         let mut idle = lock(&self.idle);

@@ -17,9 +17,6 @@ use crate::codec::{Codec, Encoder};
 use crate::engine::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::InputFile;
-use crate::memory::MIB;
-use crate::platform;
-use crate::storage::File;
 
 /// A file in the output folder. The name is ignored if the destination is not a folder.
 #[derive(PartialEq, Eq)]
@@ -133,13 +130,4 @@ fn follow_links(path: &Path) -> PathBuf {
         path.push(link);
     }
     path
-}
-
-/// Has the disk start on a file that will be synced, each time that it has grown by a stretch.
-fn write_behind(file: &File, old_len: u64, new_len: u64) {
-    const STRETCH: u64 = 8 * MIB as u64;
-    let (start, end) = (old_len / STRETCH * STRETCH, new_len / STRETCH * STRETCH);
-    if end > start {
-        platform::start_writeback(file.handle(), start, end - start);
-    }
 }

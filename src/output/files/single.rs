@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 use rustix::fs::{Access, access};
 
-use super::{follow_links, write_behind};
+use super::follow_links;
 use crate::cancel::lock;
 use crate::engine::Context;
 use crate::error::{Error, Result};
@@ -110,10 +110,13 @@ impl Single {
         }
         self.file.write(bytes)?;
         let len = len.get_or_insert(0);
-        if self.replaces {
-            write_behind(&self.file, *len, *len + bytes.len() as u64);
+        let old_len = std::mem::replace(len, *len + bytes.len() as u64);
+        if self.staging.is_some() {
+            self.file.allocate_ahead(old_len, *len);
         }
-        *len += bytes.len() as u64;
+        if self.replaces {
+            self.file.write_behind(old_len, *len);
+        }
         Ok(())
     }
 
@@ -123,9 +126,13 @@ impl Single {
         trailer: &[u8],
     ) -> Result<()> {
         self.append(trailer, empty)?;
+        let Some(staging) = &self.staging else {
+            return Ok(());
+        };
+        self.file.trim()?;
         if self.replaces {
             self.file.sync()?;
         }
-        self.staging.as_ref().map_or(Ok(()), Staging::publish_file)
+        staging.publish_file()
     }
 }

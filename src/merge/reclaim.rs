@@ -1,0 +1,79 @@
+//! Frees the start of each run once every range that needs it has been merged.
+//!
+//! The output then grows into the disk space and the cached pages that the runs give up.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::{KeyRange, Source};
+use crate::cancel::lock;
+use crate::memory::MIB;
+use crate::run::Position;
+use crate::storage::SpillFiles;
+
+/// Runs are freed in multiples of this.
+const STEP: u64 = 2 * MIB as u64;
+/// Some file systems write cached pages to disk before they free them. Freeing stops for good once
+/// it has taken this long, and [`TIME_PER_STEP`] more for each step.
+const GRACE: Duration = Duration::from_millis(30);
+const TIME_PER_STEP: Duration = Duration::from_micros(700);
+
+pub(crate) struct Reclaimer<'a> {
+    sources: &'a [Source],
+    files: &'a SpillFiles,
+    /// Where each range that is being merged starts, by its number.
+    in_hand: Mutex<BTreeMap<usize, Vec<Option<Position>>>>,
+    freed: Mutex<Freed>,
+}
+
+struct Freed {
+    /// How far, in each source.
+    offsets: Vec<u64>,
+    time_left: Duration,
+}
+
+impl<'a> Reclaimer<'a> {
+    pub(crate) fn new(sources: &'a [Source], files: &'a SpillFiles) -> Self {
+        Self {
+            sources,
+            files,
+            in_hand: Mutex::default(),
+            freed: Mutex::new(Freed {
+                offsets: vec![0; sources.len()],
+                time_left: GRACE,
+            }),
+        }
+    }
+
+    /// Ranges must be started in order.
+    pub(crate) fn start(&self, number: usize, range: &KeyRange) {
+        lock(&self.in_hand).insert(number, range.positions.clone());
+    }
+
+    pub(crate) fn finish(&self, number: usize) {
+        let mut in_hand = lock(&self.in_hand);
+        let is_earliest = in_hand.keys().next() == Some(&number);
+        let starts = in_hand.remove(&number).filter(|_| is_earliest);
+        drop(in_hand);
+        // If another thread is freeing, a later range will catch up.
+        if let (Some(starts), Ok(mut freed)) = (starts, self.freed.try_lock()) {
+            self.free_before(&starts, &mut freed);
+        }
+    }
+
+    fn free_before(&self, starts: &[Option<Position>], freed: &mut Freed) {
+        for ((source, start), offset) in self.sources.iter().zip(starts).zip(&mut freed.offsets) {
+            if let (Source::Run(run), Some(start)) = (source, start)
+                && let end = run.extent.align_down(start.offset, STEP)
+                && end > *offset
+                && !freed.time_left.is_zero()
+            {
+                let (started, steps) = (Instant::now(), (end - *offset).div_ceil(STEP));
+                self.files.free(&run.extent, *offset..end);
+                let allowed = freed.time_left + TIME_PER_STEP * steps as u32;
+                (*offset, freed.time_left) = (end, allowed.saturating_sub(started.elapsed()));
+            }
+        }
+    }
+}
