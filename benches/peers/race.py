@@ -3,6 +3,7 @@
 Each tool's fastest run counts: on a shared machine, noise only ever adds time.
 """
 
+import math
 import subprocess
 import sys
 import tempfile
@@ -46,15 +47,26 @@ def run_once(bench: Workbench, command: str, source: Path, digest: str | None) -
 
 
 def race(
-    bench: Workbench, commands: dict[str, str], source: Path, is_ordered: bool, turns: int
+    bench: Workbench,
+    commands: dict[str, str],
+    source: Path,
+    is_ordered: bool,
+    turns: int,
+    slowest_retried: float = math.inf,
 ) -> dict[str, Timing | None]:
-    """Each tool's least time and greatest memory, or None if any of its runs failed."""
+    """Each tool's least time and greatest memory, or None if any of its runs failed.
+
+    A peer that takes more than `slowest_retried` seconds gets only one turn.
+    """
+    # Or the first tool would pay for bringing it back into the page cache.
+    bench.shell('find -L "$IN" -type f -exec cat {} + >/dev/null', bench.cache, {"IN": str(source)})
     digest = FILE_DIGEST if is_ordered else FOLDER_DIGEST
     best = {tool: run_once(bench, command, source, digest) for tool, command in commands.items()}
     for _ in range(turns - 1):
         lead = min((t.seconds for tool, t in best.items() if t and tool != "kway"), default=0)
+        slowest = min(HOPELESS * lead, slowest_retried)
         for tool, kept in best.items():
-            if kept is None or (tool != "kway" and kept.seconds > HOPELESS * lead):
+            if kept is None or (tool != "kway" and kept.seconds > slowest):
                 continue
             if timing := run_once(bench, commands[tool], source, None):
                 kept.seconds = min(kept.seconds, timing.seconds)

@@ -2,8 +2,8 @@
 
     python3 benches/peers/wide.py --mb 1,100,2000 [CASE...]
 
-Where a classic tool does the same job, it runs too at the smaller sizes, and the answers are
-compared. Exits 1 if kway fails or they differ.
+Peers that can do the same job run too, and the answers are compared. A cell is kway's time and its
+speed over the fastest of them. Exits 1 if kway fails or the answers differ.
 """
 
 import argparse
@@ -13,10 +13,12 @@ from pathlib import Path
 
 from race import race
 from results import seconds_text, size_text
-from rows import MEMORY_MIB
+from rows import CH_EVENTS, CH_LINES, DUCK_EVENTS, DUCK_LINES, MEMORY_MIB, clickhouse, duckdb
 from workbench import Workbench, build, default_cache
 
 LIMITS = f"-S {MEMORY_MIB}M -T tmp"
+# A slower peer gets one turn, or the whole table would take hours.
+SLOWEST_RETRIED = 10
 
 # Inputs that are made from a generated one: its kind, and the filter.
 DERIVED = {
@@ -31,22 +33,57 @@ DERIVED = {
     "lz4": ("access", '"$KWAY" cat --codec lz4'),
 }
 
+# Each at kway's default level.
+COMPRESSORS = {
+    "lz4": "lz4 -1",
+    "zstd": "zstd -1 -T$THREADS",
+    "gzip": "gzip -3",
+    "lzo": "lzop -3",
+    "hadoop-snappy": None,
+}
+
 
 @dataclass(frozen=True)
 class Case:
     input: str
     kway: str
-    peer: str | None = None
+    peers: tuple[str, ...] = ()
+    is_compared: bool = True  # False: two compressors need not write the same bytes
 
 
 def sort(kind: str, flags: str = "", limits: str = LIMITS, is_piped: bool = False) -> Case:
     feed, source = ("cat in |", "") if is_piped else ("", "in")
     arguments = f"{limits} --parallel=$THREADS {flags} {source} -o out"
-    return Case(kind, f'{feed} "$KWAY" sort {arguments}', f'{feed} "$SORT" {arguments}')
+    return Case(kind, f'{feed} "$KWAY" sort {arguments}', (f'{feed} "$SORT" {arguments}',))
 
 
-def verb(kind: str, arguments: str, peer: str | None = None, output: str = "-o") -> Case:
-    return Case(kind, f'"$KWAY" {arguments} {LIMITS} in {output} out', peer)
+def verb(kind: str, arguments: str, *peers: str) -> Case:
+    return Case(kind, f'"$KWAY" {arguments} {LIMITS} in -o out', peers)
+
+
+def count(kind: str, arguments: str, duckdb_query: str, clickhouse_query: str) -> Case:
+    peers = duckdb(duckdb_query, memory="4GiB"), clickhouse(clickhouse_query)
+    return verb(kind, f"count {arguments}", *peers)
+
+
+def count_json(key: str, arguments: str, duckdb_columns: str, clickhouse_columns: str) -> Case:
+    duck = "read_ndjson('in', columns={page: 'text', action: 'text', user: 'text', amount: 'int'})"
+    house = "file('in', 'JSONEachRow', 'page String, action String, user String, amount Int64')"
+    return count(
+        "json",
+        f"--by {key} {arguments}",
+        f"select {key}, count(*), {duckdb_columns} from {duck} group by 1 order by 1",
+        f"select {key}, count(), {clickhouse_columns} from {house} group by 1 order by 1",
+    )
+
+
+def count_lines(kind: str, arguments: str, duckdb_key: str, clickhouse_key: str) -> Case:
+    return count(
+        kind,
+        arguments,
+        f"select {duckdb_key}, count(*) from {DUCK_LINES} group by all order by all",
+        f"select {clickhouse_key}, count() from {CH_LINES} group by all order by all",
+    )
 
 
 def example(kind: str, name: str) -> Case:
@@ -67,25 +104,87 @@ CASES = {
     "sort --limit 10": verb(
         "access", "sort --limit 10", f'"$SORT" {LIMITS} in | sed 10q >out || :'
     ),
-    "count, json, min and max": verb("json", "count --by page --min amount --max amount"),
-    "count, json, p99": verb("json", "count --by action --p99 amount"),
-    "count, json, distinct": verb("json", "count --by action --distinct user"),
-    "count, csv, mean by hour": verb("csv", "count --by time:hour --mean amount"),
-    "count, logfmt": verb("logfmt", "count --by level --sum amount"),
-    "count, syslog": verb("syslog", "count --by host,program"),
-    "count, log": verb("app", "count --by time:minute,level"),
-    "count, access, filter": verb("access", "count --by ip --where 'status>=500' --top 10"),
-    "count, regex": verb("access", """count --regex '" (?<code>\\d+) ' --by code"""),
-    "count, short lines, top 10": verb("events", "count --by 1 --top 10"),
-    "count, short lines, distinct": verb("events", "count --distinct 1"),
-    "count one gzip file": verb("gzip", "count --by status"),
+    "count, json, min and max": count_json(
+        "page", "--min amount --max amount", *["min(amount), max(amount)"] * 2
+    ),
+    "count, json, p99": count_json(
+        "action", "--p99 amount", "quantile_disc(amount, 0.99)", "quantileExact(0.99)(amount)"
+    ),
+    "count, json, distinct": count_json(
+        "action", "--distinct user", 'count(distinct "user")', "uniqExact(user)"
+    ),
+    "count, csv, sum by hour": count(
+        "csv",
+        "--by time:hour --sum amount",
+        "select left(time, 13), count(*), sum(amount) from read_csv('in', types={time: 'text'})"
+        " group by 1 order by 1",
+        "select left(time, 13), count(), sum(amount)"
+        " from file('in', 'CSVWithNames', 'time String, amount Int64') group by 1 order by 1",
+    ),
+    "count, logfmt": count_lines(
+        "logfmt",
+        "--by level",
+        "split_part(line, ' ', 2)[7:]",
+        "substr(splitByChar(' ', line, 2)[2], 7)",
+    ),
+    "count, syslog": count_lines(
+        "syslog",
+        "--by host",
+        "split_part(line[17:], ' ', 1)",
+        "splitByChar(' ', substr(line, 17), 1)[1]",
+    ),
+    "count, log": count_lines(
+        "app",
+        "--by time:minute,level",
+        "left(line, 16), split_part(line, ' ', 3)",
+        "left(line, 16), splitByChar(' ', line, 3)[3]",
+    ),
+    "count, access, filter": count(
+        "access",
+        "--by ip --where 'status>=500' --top 10",
+        f"select split_part(line, ' ', 1), count(*) from {DUCK_LINES}"
+        " where split_part(line, ' ', 9)::int >= 500 group by 1 order by 2 desc, 1 limit 10",
+        f"with splitByChar(' ', line, 9) as f select f[1], count() from {CH_LINES}"
+        " where toInt32(f[9]) >= 500 group by 1 order by 2 desc, 1 limit 10",
+    ),
+    "count, regex": count_lines(
+        "access",
+        """--regex '" (?<code>[0-9]+) ' --by code""",
+        """regexp_extract(line, '" ([0-9]+) ', 1)""",
+        """extract(line, '" ([0-9]+) ')""",
+    ),
+    "count, short lines, top 10": count(
+        "events",
+        "--by 1 --top 10",
+        f"select u, count(*) from {DUCK_EVENTS} group by 1 order by 2 desc, 1 limit 10",
+        f"select u, count() from {CH_EVENTS} group by 1 order by 2 desc, 1 limit 10",
+    ),
+    "count, short lines, distinct": count(
+        "events",
+        "--distinct 1",
+        f"select count(*), count(distinct u) from {DUCK_EVENTS}",
+        f"select count(), uniqExact(u) from {CH_EVENTS}",
+    ),
+    "count one gzip file": verb(
+        "gzip",
+        "count --by status",
+        clickhouse(
+            "select splitByChar(' ', line, 9)[9], count()"
+            " from file('in', 'LineAsString', 'line String', 'gzip') group by 1 order by 1"
+        ),
+    ),
     "cat --fields": verb("access", "cat --fields 1,7", """mawk '{ print $1 "\\t" $7 }' in >out"""),
     **{
         f"cat {tool}": verb(tool, "cat", f"{tool} -dc <in >out") for tool in ("gzip", "zstd", "lz4")
     },
     **{
-        f"cat --codec {codec}": verb("access", f"cat --codec {codec}")
-        for codec in ("lz4", "zstd", "gzip", "lzo", "hadoop-snappy")
+        f"cat --codec {codec}": Case(
+            "access",
+            f'"$KWAY" cat --codec {codec} {LIMITS} in -o out',
+            (f"{tool} <in >out",) if tool else (),
+            is_compared=False,
+        )
+        for codec, tool in COMPRESSORS.items()
     },
     "library: word_count": example("words", "word_count"),
     "library: sessions": example("access", "sessions"),
@@ -103,14 +202,16 @@ def dataset(bench: Workbench, kind: str, megabytes: int) -> Path:
     return path
 
 
-def cell(bench: Workbench, case: Case, megabytes: int, has_peer: bool, turns: int) -> str | None:
-    """kway's time and its speed over the peer, or None for a fault."""
-    commands = {"kway": case.kway} | ({"peer": case.peer} if case.peer and has_peer else {})
-    timings = race(bench, commands, dataset(bench, case.input, megabytes), True, turns)
-    ours, theirs = timings["kway"], timings.get("peer")
-    if ours is None or (theirs and theirs.answer != ours.answer):
+def cell(bench: Workbench, case: Case, megabytes: int, has_peers: bool, turns: int) -> str | None:
+    """kway's time and its speed over the fastest peer, or None for a fault."""
+    commands = {"kway": case.kway} | {peer: peer for peer in case.peers if has_peers}
+    source = dataset(bench, case.input, megabytes)
+    timings = race(bench, commands, source, True, turns, SLOWEST_RETRIED)
+    ours = timings.pop("kway")
+    theirs = [timing for timing in timings.values() if timing]
+    if ours is None or (case.is_compared and any(it.answer != ours.answer for it in theirs)):
         return None
-    speedup = f" ({theirs.seconds / ours.seconds:.1f}x)" if theirs else ""
+    speedup = f" ({min(it.seconds for it in theirs) / ours.seconds:.1f}x)" if theirs else ""
     return seconds_text(ours.seconds) + speedup
 
 
@@ -121,12 +222,12 @@ def main() -> int:
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help="parts of names (default: all)")
     add("--mb", default="1,100,2000", help="sizes, comma-separated (default: %(default)s)")
-    add("--peers-up-to", type=int, default=100, metavar="MB", help="(default: %(default)s)")
-    add("--runs", type=int, default=2, help="turns for each tool (default: %(default)s)")
+    add("--alone", action="store_true", help="time kway only")
+    add("--runs", type=int, default=3, help="turns for each tool (default: %(default)s)")
     add("--cache", type=Path, metavar="DIR", default=default_cache(), help="for peers and inputs")
     args = parser.parse_args()
     sizes = [int(size) for size in args.mb.split(",")]
-    bench = Workbench(args.cache, ["gnu"], None)
+    bench = Workbench(args.cache, [] if args.alone else ["gnu", "duckdb", "clickhouse"], None)
     build("--example", "sessions")
     bench.environment["EXAMPLES"] = str(build("--example", "word_count").parent)
 
@@ -134,7 +235,7 @@ def main() -> int:
     has_fault = False
     for name, case in CASES.items():
         if any(part in name for part in args.cases or [""]):
-            cells = [cell(bench, case, mb, mb <= args.peers_up_to, args.runs) for mb in sizes]
+            cells = [cell(bench, case, mb, not args.alone, args.runs) for mb in sizes]
             has_fault |= None in cells
             print(f"| {name} | {' | '.join(text or 'FAULT' for text in cells)} |", flush=True)
     return 1 if has_fault else 0

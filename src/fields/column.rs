@@ -128,10 +128,13 @@ impl Column {
             let row = left.trailing_zeros() as usize;
             left &= left - 1;
             let (line, slot) = (rows.lines[row], &rows.slots[row * rows.width]);
+            if rows.notes[row] & notes::LEFT_OUT != 0 {
+                rows.cells[row] = Cell::None;
+                continue;
+            }
             let stamp =
                 (is_stamp && slot.form == Form::Plain).then(|| &line.text[slot.start..slot.end]);
             match last_stamp {
-                _ if rows.notes[row] & notes::LEFT_OUT != 0 => rows.cells[row] = Cell::None,
                 // In a busy log, most stamps are the one before.
                 Some((last, last_row)) if stamp == Some(last) => {
                     rows.cells[row] = rows.cells[last_row]

@@ -120,6 +120,11 @@ impl Sorted for Merger {
             return Ok(index != BOUND);
         }
         let mut winner = match self.readers[index].advance(&mut self.blocks)? {
+            // No key is lower, and the losers' codes are right for it too.
+            Some(code) if code.is_repeat() => {
+                self.winner = code.read_by(index);
+                return Ok(true);
+            }
             Some(code) => code.read_by(index),
             None => Code::exhausted(index),
         };

@@ -102,7 +102,10 @@ mod tests {
             }
             let mut out = vec![0; lz4_flex::block::get_maximum_output_size(raw.len())];
             let len = compress(&raw, &ends, &mut out);
-            assert_eq!(lz4_flex::decompress(&out[..len], raw.len()).unwrap(), raw);
+            assert_eq!(
+                lz4_flex::block::decompress(&out[..len], raw.len()).unwrap(),
+                raw
+            );
             assert!(longest < TAIL || len < raw.len() / 2, "{longest}: {len}");
         }
     }

@@ -9,7 +9,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::buffer::Records;
-use super::digest::{Digest, Spread, columns};
+use super::digest::{COLUMNS, Digest, Spread, columns};
 use crate::run::Contents;
 use crate::simd::{self, common_prefix, prefetch};
 
@@ -20,6 +20,10 @@ const FEW: usize = 3;
 const MAX_LOADS: usize = 16;
 /// How many records ahead of the one in hand are being fetched.
 pub(super) const LOOKAHEAD: usize = 24;
+
+/// How many bytes ahead a walk through the buffer fetches, and the most for one record.
+const WALK_AHEAD: usize = 8192;
+const LONGEST_FETCHED: usize = 1024;
 
 /// A sort in progress.
 pub(super) struct Sorting {
@@ -45,7 +49,7 @@ impl Sorting {
         offset_bits: u32,
     ) -> (Self, Contents) {
         let (mut contents, mut spread) = (Contents::default(), Spread::EMPTY);
-        let (mut offset, mut previous, mut in_order) = (0, &[][..], true);
+        let (mut offset, mut fetched, mut previous, mut in_order) = (0, 0, &[][..], true);
         for entry in &mut *entries {
             *entry = offset as u64;
             let item = records.item(offset, 0);
@@ -54,7 +58,13 @@ impl Sorting {
             in_order = in_order && previous <= item.key;
             previous = item.key;
             offset = records.spans(offset).1.end;
-            prefetch(records.0, offset + 2048);
+            // Any line may hold a later header, and a long record's are too many to fetch.
+            fetched = fetched.max(offset + WALK_AHEAD - LONGEST_FETCHED);
+            while fetched < offset + WALK_AHEAD {
+                prefetch(records.0, fetched);
+                prefetch(records.0, fetched + 64);
+                fetched += 128;
+            }
         }
         let mut sorting = Self {
             offset_mask: !(u64::MAX << offset_bits),
@@ -63,10 +73,14 @@ impl Sorting {
         };
         if !in_order {
             let digest = Digest::new(&spread, offset_bits);
-            for entry in &mut *entries {
-                let offset = *entry as usize;
-                prefetch(records.0, offset + 4096);
-                *entry |= digest.of(columns(records.padded_key(offset), records.key_len(offset)));
+            for index in 0..entries.len() {
+                if let Some(&ahead) = entries.get(index + LOOKAHEAD) {
+                    prefetch(records.0, ahead as usize);
+                    prefetch(records.0, ahead as usize + 8 + COLUMNS);
+                }
+                let offset = entries[index] as usize;
+                entries[index] |=
+                    digest.of(columns(records.padded_key(offset), records.key_len(offset)));
             }
             simd::sort(entries);
             let (end, depth) = (entries.len(), 8 * digest.depth);
