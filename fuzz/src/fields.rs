@@ -212,6 +212,14 @@ fn compare_with_job(fields: &[Field], options: &Options, file: &[u8], expected: 
 fn check_cuts(framer: &dyn Framer, bytes: &[u8]) {
     let next = |&end: &usize| (end < bytes.len()).then(|| end + framer.first_record(&bytes[end..]));
     let ends: Vec<_> = std::iter::successors(Some(0), next).collect();
+    let (padded, mut first) = ([bytes, &[b'\n'; 128]].concat(), [0; 7]);
+    let count = framer.first_ends(&padded, bytes.len(), &mut first);
+    let first: Vec<_> = first[..count].iter().map(|&end| end as usize + 1).collect();
+    assert!(
+        ends[1..].starts_with(&first),
+        "the ends of '{}'",
+        bytes.escape_ascii()
+    );
     for len in (1..=bytes.len()).step_by(1 + bytes.len() / 100) {
         let (cut, shown) = (framer.whole_records(&bytes[..len]), bytes.escape_ascii());
         assert!(

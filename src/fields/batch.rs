@@ -16,6 +16,7 @@ use super::scan::skeleton::Skeleton;
 use super::scan::{BATCH, Form, Line, Slot, access, json, log, logfmt, syslog};
 use super::selection::Options;
 use super::value::Value;
+use crate::simd::with_wide_instructions;
 
 /// What can be noted of a record, as bits.
 pub mod notes {
@@ -107,21 +108,30 @@ impl Batch {
             Scanner::Log(stamps, wanted) => {
                 rows.named(|line, slots| log::scan(line, stamps, *wanted, slots));
             }
-            &Scanner::Table(dialect, width) => rows.each(|line, slots, notes| {
-                if dialect.is_blank(line.text) {
-                    *notes = notes::NOT_A_RECORD;
-                } else if !dialect.scan(line, width, positions, masks, slots) {
-                    *notes = notes::BROKEN;
-                }
-            }),
+            &Scanner::Table(dialect, width) => rows.each_counting_bits(
+                #[inline(always)]
+                |line, slots, notes| {
+                    if dialect.is_blank(line.text) {
+                        *notes = notes::NOT_A_RECORD;
+                    } else if !dialect.scan(line, width, positions, masks, slots) {
+                        *notes = notes::BROKEN;
+                    }
+                },
+            ),
         }
         match &plan.separator {
             None => {}
             Some(Separator::Blanks) => {
-                rows.each(|line, slots, _| columns::at_blanks(line, positions, masks, slots));
+                rows.each_counting_bits(
+                    #[inline(always)]
+                    |line, slots, _| columns::at_blanks(line, positions, masks, slots),
+                );
             }
             &Some(Separator::Byte(byte)) => {
-                rows.each(|line, slots, _| columns::at_byte(line, byte, positions, masks, slots));
+                rows.each_counting_bits(
+                    #[inline(always)]
+                    |line, slots, _| columns::at_byte(line, byte, positions, masks, slots),
+                );
             }
             Some(Separator::Bytes(bytes)) => {
                 rows.each(|line, slots, _| columns::at_bytes(line, bytes, positions, masks, slots));
@@ -207,7 +217,21 @@ struct Rows<'a> {
 impl Rows<'_> {
     /// A function of its own for each scanner, which then has all the registers to itself.
     #[inline(never)]
-    fn each(&mut self, mut scan: impl FnMut(Line<'_>, &mut [Slot], &mut u8)) {
+    fn each(&mut self, scan: impl FnMut(Line<'_>, &mut [Slot], &mut u8)) {
+        self.each_inline(scan);
+    }
+
+    /// For the scanners that count columns, which a processor's own bit counting makes twice as quick.
+    #[inline(never)]
+    fn each_counting_bits(&mut self, scan: impl FnMut(Line<'_>, &mut [Slot], &mut u8)) {
+        with_wide_instructions(
+            #[inline(always)]
+            || self.each_inline(scan),
+        );
+    }
+
+    #[inline(always)]
+    fn each_inline(&mut self, mut scan: impl FnMut(Line<'_>, &mut [Slot], &mut u8)) {
         let rows = self.slots.chunks_exact_mut(self.plan.slot_count);
         for ((line, slots), notes) in self.lines.iter().zip(rows).zip(&mut *self.notes) {
             scan(*line, slots, notes);

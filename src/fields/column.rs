@@ -120,6 +120,20 @@ impl Column {
                 _ => text(line, slot, cell),
             }),
             Kind::Number => rows.try_each(number),
+            Kind::Time if is_verbatim => rows.try_each(
+                #[inline(always)]
+                |line, slot, cell| {
+                    let time = clock.usual_time(&line.text[slot.start..slot.end]);
+                    time.map(|time| *cell = Cell::Time(time)).is_some()
+                },
+            ),
+            Kind::Bucket(unit) if is_verbatim => rows.try_each(
+                #[inline(always)]
+                |line, slot, cell| {
+                    let bucket = clock.usual_bucket(&line.text[slot.start..slot.end], unit);
+                    bucket.map(|bucket| *cell = Cell::Bucket(bucket)).is_some()
+                },
+            ),
             _ => low_bits(rows.lines.len()),
         };
         let is_stamp = matches!(self.kind, Kind::Time | Kind::Bucket(_));

@@ -3,6 +3,7 @@
 use super::pattern::Pattern;
 use super::scan::log::Stamps;
 use crate::input::Framer;
+use crate::simd::Positions;
 
 /// Tells whether a line, without its line end, starts a record.
 pub trait Starts: Send + Sync {
@@ -10,7 +11,7 @@ pub trait Starts: Send + Sync {
 }
 
 impl Starts for Stamps {
-    #[inline]
+    #[inline(always)]
     fn starts_record(&self, line: &[u8]) -> bool {
         self.find(line).is_some()
     }
@@ -58,6 +59,27 @@ impl<S: Starts> Framer for Continued<S> {
             start = end + 1;
         }
         bytes.len()
+    }
+
+    fn first_ends(&self, padded: &[u8], len: usize, ends: &mut [u32]) -> usize {
+        let mut line_ends = Positions::new(padded, len, self.terminator);
+        line_ends.look_no_further_than(ends.len() + 1);
+        let Some(mut end) = line_ends.next() else {
+            return 0;
+        };
+        let mut count = 0;
+        for next_end in line_ends {
+            ends[count] = end as u32;
+            count += usize::from(
+                self.starts
+                    .starts_record(without_cr(&padded[end + 1..next_end])),
+            );
+            if count == ends.len() {
+                break;
+            }
+            end = next_end;
+        }
+        count
     }
 }
 

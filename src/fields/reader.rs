@@ -58,6 +58,7 @@ impl<'a> Parsed<'a> {
             match self.cells[index][self.index % BATCH] {
                 Cell::Text(start, end) if !descending => to.bytes(&self.text[start..end]),
                 Cell::SmallNumber(integer, 0) if !descending => Value::encode_integer(integer, to),
+                Cell::Bucket(bucket) if !descending => Value::encode_bucket(bucket, to),
                 ref cell => {
                     to.aside(|to| encode_cell(cell, self.text, self.copies, descending, to))
                 }
@@ -281,7 +282,7 @@ impl Reader {
 }
 
 #[inline(never)]
-fn take_batch<'a, 'b>(from: &mut Records<'a>, room: &'b mut [Line<'a>]) -> &'b [Line<'a>] {
+fn take_batch<'a, 'b>(from: &mut Records<'a>, room: &'b mut [Line<'a>; BATCH]) -> &'b [Line<'a>] {
     let count = from.fill(room, |record| Line::new(record.padded(), record.len()));
     &room[..count]
 }

@@ -86,6 +86,13 @@ impl<'a> Value<'a> {
         to.decimal_integer(integer < 0, integer.unsigned_abs());
     }
 
+    /// The same for a bucket.
+    #[inline(always)]
+    pub(super) fn encode_bucket(bucket: Bucket, to: &mut Encoder<'_>) {
+        to.array([NOT_TEXT[0], NOT_TEXT[1], BUCKET]);
+        to.signed(bucket.code().into());
+    }
+
     fn encode_any(self, to: &mut Encoder<'_>) {
         let mut start = |kind| [NOT_TEXT[0], NOT_TEXT[1], kind].map(|byte| to.byte(byte));
         match self {
@@ -99,10 +106,7 @@ impl<'a> Value<'a> {
                 start(TIME);
                 to.signed(time.nanoseconds());
             }
-            Self::Bucket(bucket) => {
-                start(BUCKET);
-                to.signed(bucket.code().into());
-            }
+            Self::Bucket(bucket) => Self::encode_bucket(bucket, to),
         }
     }
 

@@ -122,7 +122,7 @@ pub struct Layout {
     pub context: Option<Arc<dyn Any + Send + Sync>>,
 }
 
-/// Finds the ends of records that span lines. In both methods `bytes` starts at a record's start,
+/// Finds the ends of records that span lines. In each method the bytes start at a record's start,
 /// and a record ends just after a terminator.
 pub trait Framer: Send + Sync {
     /// The length of the longest prefix that is sure to hold only whole records, though more input
@@ -132,4 +132,11 @@ pub trait Framer: Send + Sync {
     /// The length of the first record with its terminator, given that `bytes` is not empty and
     /// holds only whole records.
     fn first_record(&self, bytes: &[u8]) -> usize;
+
+    /// A quicker way to many records at once, if there is one. Puts the offsets of the terminators
+    /// that end the first records of `padded[..len]` in `ends`, and returns how many. At least 64
+    /// bytes of anything follow those.
+    fn first_ends(&self, _padded: &[u8], _len: usize, _ends: &mut [u32]) -> usize {
+        0
+    }
 }

@@ -117,18 +117,27 @@ impl<'a> Records<'a> {
     /// Puts what `make` makes of the next records in `room`, and returns how many: none only at
     /// the end. It is quicker than taking them one by one.
     #[inline(always)]
-    pub(crate) fn fill<T>(&mut self, room: &mut [T], make: impl Fn(Record<'a>) -> T) -> usize {
-        let ends = match self.framer {
-            None => self.terminators.take_up_to(room.len()),
-            Some(_) => &[],
+    pub(crate) fn fill<T, const N: usize>(
+        &mut self,
+        room: &mut [T; N],
+        make: impl Fn(Record<'a>) -> T,
+    ) -> usize {
+        let (chunk, strips_cr, mut start) = (self.chunk, self.strips_cr, self.start);
+        let mut framed = [0; N];
+        let (origin, ends) = match self.framer {
+            None => (0, self.terminators.take_up_to(N)),
+            Some(framer) => {
+                let count =
+                    framer.first_ends(&chunk.padded[start..], chunk.len - start, &mut framed);
+                (start, &framed[..count])
+            }
         };
         if ends.is_empty() {
             let filled = room.iter_mut().zip(self);
             return filled.map(|(slot, record)| *slot = make(record)).count();
         }
-        let (chunk, strips_cr, mut start) = (self.chunk, self.strips_cr, self.start);
         for (slot, &end) in room.iter_mut().zip(ends) {
-            let (padded, len) = (&chunk.padded[start..], end as usize - start);
+            let (padded, len) = (&chunk.padded[start..], origin + end as usize - start);
             *slot = make(Record {
                 padded,
                 len,

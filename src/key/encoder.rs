@@ -132,7 +132,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Appends a signed integer, in fewer bytes the nearer it is to zero.
-    #[inline]
+    #[inline(always)]
     pub fn signed(&mut self, value: i128) {
         let magnitude = (value ^ (value >> 127)) as u128;
         if magnitude < u128::from(0x80 - SIGNED_TAGS) {
@@ -212,7 +212,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// Appends the `width` lowest bytes of `value`, big-endian.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn low_bytes(&mut self, value: u128, width: usize) {
         let aligned = value.wrapping_shl(128 - 8 * width as u32);
         self.start_of(aligned.to_be_bytes(), width);

@@ -15,6 +15,8 @@ pub(crate) struct Positions<'a> {
     needle: u8,
     scanned: usize,
     batch: Batch,
+    /// A batch ends once it has this many, at most [`BATCH`].
+    wanted: usize,
     next: usize,
     found: usize,
 }
@@ -29,9 +31,16 @@ impl<'a> Positions<'a> {
             needle,
             scanned: 0,
             batch: [0; _],
+            wanted: BATCH,
             next: 0,
             found: 0,
         }
+    }
+
+    /// For a caller that will stop after about `count`.
+    #[inline]
+    pub(crate) fn look_no_further_than(&mut self, count: usize) {
+        self.wanted = count.clamp(1, BATCH);
     }
 
     /// Some of the next positions: none only at the end.
@@ -74,9 +83,10 @@ impl<'a> Positions<'a> {
         /// This many positions are stored for each block, whether or not it has them.
         const USUAL: usize = 3;
         let (mut found, mut base, needle) = (0, self.scanned, self.needle);
+        let wanted = self.wanted.min(BATCH);
         let blocks = &self.padded[base..self.len.next_multiple_of(Block::LEN)];
         for block in blocks.as_chunks().0 {
-            if found >= BATCH {
+            if found >= wanted {
                 break;
             }
             let mut mask = matches(block, needle);

@@ -36,6 +36,26 @@ pub(crate) fn sort(words: &mut [u64]) {
     words.sort_unstable();
 }
 
+/// Runs `work` with wider vectors and bit counting, where the processor has them. That helps only
+/// the code that is inlined into `work`.
+#[inline(always)]
+pub(crate) fn with_wide_instructions<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+    {
+        #[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+        fn wide<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the processor has the features that the function is compiled for.
+        return unsafe { wide(work) };
+    }
+    work()
+}
+
 /// Asks for the cache line of `items[index]`. An index out of range is harmless.
 #[inline(always)]
 pub(crate) fn prefetch<T>(items: &[T], index: usize) {

@@ -7,7 +7,7 @@ use super::columns::{Cuts, Positions, end_bit, with_masks};
 use super::{Form, Line, Slot, low_bits};
 use crate::fields::spec::Position;
 use crate::input::Framer;
-use crate::simd::Block;
+use crate::simd::{Block, with_wide_instructions};
 
 /// How the rows of one file are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +21,7 @@ pub struct Dialect {
 impl Dialect {
     /// A row keeps to the format if it closes its quotes and has `width` cells, not counting empty
     /// ones past those. `masks` is scratch.
-    #[inline]
+    #[inline(always)]
     pub fn scan(
         self,
         line: Line<'_>,
@@ -73,6 +73,7 @@ impl Dialect {
 
     #[inline(always)]
     fn cuts(self, quoting: &mut Quoting) -> impl FnMut(Block, u64) -> u64 {
+        #[inline(always)]
         move |block, inside| {
             let separators = block.eq(self.separator) & inside;
             let quotes = if self.has_quotes {
@@ -126,20 +127,32 @@ impl Dialect {
 
     /// Gives each block's start, and its newlines that end a row, until `visit` returns false.
     #[inline(always)]
-    fn row_ends(self, bytes: &[u8], mut visit: impl FnMut(usize, u64) -> bool) {
+    fn row_ends(self, bytes: &[u8], visit: impl FnMut(usize, u64) -> bool) {
+        with_wide_instructions(
+            #[inline(always)]
+            || self.visit_row_ends(bytes, visit),
+        );
+    }
+
+    #[inline(always)]
+    fn visit_row_ends(self, bytes: &[u8], mut visit: impl FnMut(usize, u64) -> bool) {
         let mut quoting = Quoting::default();
-        let mut step = |at: usize, block: &[u8; 64], inside: u64| {
-            let block = Block::load(block);
+        let (blocks, tail) = bytes.as_chunks();
+        let mut last = [0; 64];
+        for index in 0..=blocks.len() {
+            let (block, inside) = match blocks.get(index) {
+                Some(block) => (Block::load(block), !0),
+                None => {
+                    last[..tail.len()].copy_from_slice(tail);
+                    (Block::load(&last), low_bits(tail.len()))
+                }
+            };
             let newlines = block.eq(b'\n') & inside;
             let boundaries = self.boundaries(block, block.eq(self.separator), &mut quoting);
             let quoted = quoting.quoted(block.eq(b'"'), newlines | boundaries);
-            visit(at, newlines & !quoted)
-        };
-        let (blocks, tail) = bytes.as_chunks();
-        if (blocks.iter().enumerate()).all(|(index, block)| step(64 * index, block, !0)) {
-            let mut last = [0; 64];
-            last[..tail.len()].copy_from_slice(tail);
-            step(64 * blocks.len(), &last, low_bits(tail.len()));
+            if !visit(64 * index, newlines & !quoted) {
+                return;
+            }
         }
     }
 }
@@ -171,6 +184,26 @@ impl Framer for Dialect {
             ends == 0
         });
         len
+    }
+
+    fn first_ends(&self, padded: &[u8], len: usize, ends: &mut [u32]) -> usize {
+        let mut count = 0;
+        self.row_ends(
+            &padded[..len],
+            #[inline(always)]
+            |at, mut mask| {
+                // One is stored whether or not there is one, which spares a branch.
+                loop {
+                    ends[count] = at as u32 + mask.trailing_zeros();
+                    count += usize::from(mask != 0);
+                    mask &= mask.wrapping_sub(1);
+                    if mask == 0 || count == ends.len() {
+                        return count < ends.len();
+                    }
+                }
+            },
+        );
+        count
     }
 }
 

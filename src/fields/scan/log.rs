@@ -20,8 +20,15 @@ pub struct Stamps {
 
 impl Stamps {
     /// Where the stamp is, if `line` starts with one.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, line: &[u8]) -> Option<Slot> {
+        match line.first()? {
+            0x1b | b'[' => self.find_past_opening(line),
+            _ => Some(Slot::plain(0, self.clock.stamp_len(line, self.epochs)?)),
+        }
+    }
+
+    fn find_past_opening(&self, line: &[u8]) -> Option<Slot> {
         let from = |start: usize| {
             let len = self.clock.stamp_len(&line[start..], self.epochs)?;
             Some(Slot::plain(start, start + len))
@@ -53,10 +60,12 @@ pub fn scan(line: Line<'_>, stamps: &Stamps, wanted: u32, slots: &mut [Slot]) ->
             message = level.end;
         }
     }
-    slots[MESSAGE] = Slot::plain(
-        text.len() - without_lead(&text[message..]).len(),
-        text.len(),
-    );
+    if wanted & 1 << MESSAGE != 0 {
+        slots[MESSAGE] = Slot::plain(
+            text.len() - without_lead(&text[message..]).len(),
+            text.len(),
+        );
+    }
     true
 }
 
@@ -98,31 +107,56 @@ fn first_level(text: &[u8], mut at: usize) -> Option<(Slot, bool)> {
         // `app.ERROR` has a level, but `/debug/vars` and `error-page` have none.
         let is_joined = |at: usize| matches!(text.get(at), Some(b'.' | b'/' | b'-'));
         if is_level(word)
-            && (word.iter().all(u8::is_ascii_uppercase)
-                || !(is_joined(at.wrapping_sub(1)) || is_joined(end)))
+            && (!(is_joined(at.wrapping_sub(1)) || is_joined(end))
+                || word.iter().all(u8::is_ascii_uppercase))
         {
             return Some((Slot::plain(at, end), is_first));
         }
         is_first &= len == 0;
-        at += len.max(1);
+        // A space cannot start a word, and is what usually follows one.
+        at += len + usize::from(len == 0 || text.get(end) == Some(&b' '));
     }
     None
 }
 
-#[inline]
+#[inline(always)]
 fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() | (byte == b'_') | (byte > 127)
+    const WORD_BYTES: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    WORD_BYTES[usize::from(byte)]
 }
 
-#[inline]
-pub fn is_level(word: &[u8]) -> bool {
-    let among = |levels: &[&[u8]]| levels.iter().any(|level| level.eq_ignore_ascii_case(word));
-    match word.len() {
-        4 => among(&[b"INFO", b"WARN", b"CRIT"]),
-        5 => among(&[b"DEBUG", b"ERROR", b"TRACE", b"FATAL"]),
-        6 => among(&[b"NOTICE", b"SEVERE"]),
-        7 => among(&[b"WARNING"]),
-        8 => among(&[b"CRITICAL"]),
-        _ => false,
+/// A word of up to eight letters as a number, whatever their case. No other bytes make the same.
+#[inline(always)]
+const fn folded(word: &[u8]) -> u64 {
+    let (mut number, mut at) = (0, 0);
+    while at < word.len() {
+        number = number << 8 | (word[at] | 0x20) as u64;
+        at += 1;
     }
+    number
+}
+
+#[inline(always)]
+pub fn is_level(word: &[u8]) -> bool {
+    const LEVELS: [u64; 11] = [
+        folded(b"TRACE"),
+        folded(b"DEBUG"),
+        folded(b"INFO"),
+        folded(b"NOTICE"),
+        folded(b"WARN"),
+        folded(b"WARNING"),
+        folded(b"ERROR"),
+        folded(b"SEVERE"),
+        folded(b"CRIT"),
+        folded(b"CRITICAL"),
+        folded(b"FATAL"),
+    ];
+    (4..=8).contains(&word.len()) && LEVELS.contains(&folded(word))
 }

@@ -38,11 +38,10 @@ impl Bucket {
     #[inline]
     pub(super) fn of(local: DateTime, unit: Unit) -> Self {
         let parts = [local.month(), local.day(), local.hour(), local.minute()];
-        let code = parts[..unit as usize]
-            .iter()
-            .fold(i64::from(local.year()), |code, &part| {
-                code << PART_BITS | i64::from(part)
-            });
+        let code = parts.iter().fold(i64::from(local.year()), |code, &part| {
+            code << PART_BITS | i64::from(part)
+        });
+        let code = code >> (PART_BITS * (parts.len() - unit as usize));
         Self(code << UNIT_BITS | unit as i64)
     }
 

@@ -2,6 +2,7 @@
 
 mod bucket;
 mod stamp;
+mod usual;
 
 use std::io::Write;
 use std::str::FromStr;
@@ -15,6 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use bucket::Bucket;
 pub(super) use bucket::Unit;
 pub(super) use stamp::Stamp;
+use usual::Usual;
 
 use crate::{Error, Result, excerpt};
 
@@ -80,6 +82,8 @@ impl FromStr for Zone {
 #[derive(Clone)]
 pub(super) struct Clock {
     pub zone: Zone,
+    /// The zone's offset, if it never changes.
+    fixed_offset: Option<Offset>,
     /// A strptime pattern, tried before the built-in forms.
     pattern: Option<Box<str>>,
     /// No stamp without a year is later than this.
@@ -94,6 +98,7 @@ impl Clock {
             .unwrap_or(Timestamp::MAX);
         Self {
             zone: zone.clone(),
+            fixed_offset: zone.0.to_fixed_offset().ok(),
             pattern: pattern.map(Box::from),
             latest,
             latest_year: Offset::MAX.to_datetime(latest).year(),
@@ -130,6 +135,47 @@ impl Clock {
         self.instant(stamp).filter(|_| len == bare.len())
     }
 
+    /// What [`parse`](Self::parse) would give, if `text` is a usual stamp.
+    #[inline(always)]
+    pub fn usual_time(&self, text: &[u8]) -> Option<Time> {
+        self.with_usual(
+            text,
+            #[inline(always)]
+            |local, offset| offset.to_timestamp(local).ok().map(Time),
+        )
+    }
+
+    /// The bucket of that time, if the stamp is in the zone of the buckets already.
+    #[inline(always)]
+    pub fn usual_bucket(&self, text: &[u8], unit: Unit) -> Option<Bucket> {
+        self.with_usual(
+            text,
+            #[inline(always)]
+            |local, offset| (Some(offset) == self.fixed_offset).then(|| Bucket::of(local, unit)),
+        )
+    }
+
+    #[inline(always)]
+    fn with_usual<T>(
+        &self,
+        text: &[u8],
+        then: impl FnOnce(DateTime, Offset) -> Option<T>,
+    ) -> Option<T> {
+        let usual = Usual::at_start(text)?;
+        if usual.len < text.len() || self.pattern.is_some() {
+            return None;
+        }
+        let offset = if usual.is_utc {
+            Offset::UTC
+        } else {
+            self.fixed_offset?
+        };
+        usual.with_local(
+            #[inline(always)]
+            |local| then(local, offset),
+        )
+    }
+
     /// Reads a time that the user typed, which may also be just a year or a month.
     pub fn parse_bound(&self, text: &[u8]) -> Option<Time> {
         let completed = |rest: &[u8]| self.parse(&[text, rest].concat());
@@ -140,8 +186,16 @@ impl Clock {
 
     /// The length of the stamp that `line` starts with. A date alone does not count, and an epoch
     /// number only if `epochs` says so: too many other things look like those.
-    #[inline]
+    #[inline(always)]
     pub fn stamp_len(&self, line: &[u8], epochs: bool) -> Option<usize> {
+        match Usual::at_start(line) {
+            Some(usual) if self.pattern.is_none() => Some(usual.len),
+            _ => self.any_stamp_len(line, epochs),
+        }
+    }
+
+    #[inline(never)]
+    fn any_stamp_len(&self, line: &[u8], epochs: bool) -> Option<usize> {
         if let Some((_, len)) = self.patterned(line) {
             return Some(len);
         }

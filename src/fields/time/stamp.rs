@@ -205,12 +205,15 @@ impl Rest<'_> {
             }
             units
         };
-        let fraction = self.optional(|rest| {
-            let digits;
-            (digits, rest.0) = leading_digits(rest.skip(points)?.0);
-            let kept = &digits[..digits.len().min(9)];
-            (!kept.is_empty()).then(|| value_of(kept) * UNITS[kept.len()])
-        });
+        let fraction = self.optional(
+            #[inline(always)]
+            |rest| {
+                let digits;
+                (digits, rest.0) = leading_digits(rest.skip(points)?.0);
+                let kept = &digits[..digits.len().min(9)];
+                (!kept.is_empty()).then(|| value_of(kept) * UNITS[kept.len()])
+            },
+        );
         fraction.unwrap_or(0) as i32
     }
 
