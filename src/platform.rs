@@ -18,7 +18,7 @@ pub(crate) fn enlarge_pipe(pipe: impl AsFd) {
 }
 
 /// How many files the process may have open.
-pub fn descriptor_limit() -> usize {
+pub(crate) fn descriptor_limit() -> usize {
     let limit = getrlimit(Resource::Nofile).current;
     limit.map_or(usize::MAX, |limit| limit as usize)
 }

@@ -240,13 +240,14 @@ impl EngineArgs {
         }
         let on_signal = |bar: Arc<Bar>| engine.cancel.on_abandon(move || bar.close());
         let _closing = bar.clone().map(on_signal);
+        let threads = engine.thread_limit();
         let result = job(engine);
         bar.inspect(|bar| bar.close());
         signals::yield_to_signal();
 
         let stats = result?;
         if self.stats {
-            report::print(&stats, self);
+            report::print(&stats, self, threads);
         }
         stats_file
             .map_or(Ok(()), |file| file.write(&stats))

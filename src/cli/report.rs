@@ -11,7 +11,8 @@ use serde_json::{Map, json};
 use super::EngineArgs;
 use crate::{Error, Phase, Result, Size, SpillCodec, Stats, platform, printable};
 
-pub(super) fn print(stats: &Stats, args: &EngineArgs) {
+/// `wanted` is the number of threads that the job was allowed.
+pub(super) fn print(stats: &Stats, args: &EngineArgs, wanted: usize) {
     let seconds = |time: Duration| format!("{:.3} s", time.as_secs_f64());
     let peak = platform::peak_memory().map_or("unknown".into(), |bytes| Size(bytes).to_string());
     let spilled = format!(
@@ -57,7 +58,7 @@ pub(super) fn print(stats: &Stats, args: &EngineArgs) {
             .iter()
             .map(|(name, value)| (printable(name.as_bytes()), value.to_string())),
     );
-    rows.extend(advice(stats, args).map(|advice| ("hint".into(), advice)));
+    rows.extend(advice(stats, args, wanted).map(|advice| ("hint".into(), advice)));
 
     let width = rows
         .iter()
@@ -71,7 +72,7 @@ pub(super) fn print(stats: &Stats, args: &EngineArgs) {
 }
 
 /// The flag that would have made the job quicker, if there is one.
-fn advice(stats: &Stats, args: &EngineArgs) -> Option<String> {
+fn advice(stats: &Stats, args: &EngineArgs, wanted: usize) -> Option<String> {
     let time = |phase| stats.phases.get(&phase).copied().unwrap_or_default();
     if stats.merge_passes > 1 {
         let flag = match (args.merge_factor, args.spill_size) {
@@ -85,7 +86,6 @@ fn advice(stats: &Stats, args: &EngineArgs) -> Option<String> {
             stats.runs
         ));
     }
-    let wanted = args.engine().thread_limit();
     if stats.threads < wanted && stats.runs > 0 && args.spill_size.is_none() {
         return Some(format!(
             "only {} of {wanted} threads ran: raise --memory",

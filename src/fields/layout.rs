@@ -7,9 +7,10 @@ use super::detect::{Head, format_of};
 use super::format::RecordFormat;
 use super::framing::Continued;
 use super::plan::Plan;
-use super::selection::{Selection, lock};
+use super::selection::Selection;
 use super::table::Table;
 use super::time::Clock;
+use crate::cancel::lock;
 use crate::input::{Format, Framer, InputFile, Layout};
 use crate::{Error, ErrorKind, Result, excerpt, printable};
 

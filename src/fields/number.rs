@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::iter;
 
 use crate::key::Encoder;
+use crate::simd::digits;
 
 /// An exponent may be no larger, so that a short field cannot print as gigabytes of zeros.
 const MAX_EXPONENT: i64 = 9999;
@@ -39,17 +40,9 @@ impl<'a> Number<'a> {
     /// starts with its `len` bytes.
     #[inline]
     pub(super) fn short_integer(window: [u8; 8], len: usize) -> Option<i64> {
-        const ONES: u64 = u64::MAX / 0xff;
-        if !(1..=8).contains(&len) {
-            return None;
-        }
-        let digits = (u64::from_le_bytes(window) ^ (0x30 * ONES)) << (64 - 8 * len);
-        if (digits.wrapping_add(0x76 * ONES) | digits) & (0x80 * ONES) != 0 {
-            return None;
-        }
-        let pairs = (digits.wrapping_mul(1 + (10 << 8)) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(1 + (100 << 16)) >> 16) & 0x0000_ffff_0000_ffff;
-        Some((fours.wrapping_mul(1 + (10_000 << 32)) >> 32) as i64)
+        (1..=digits::count(window))
+            .contains(&len)
+            .then(|| digits::value(window, len) as i64)
     }
 
     /// Appends the number with no exponent, and no zeros that could be left out.
@@ -59,7 +52,11 @@ impl<'a> Number<'a> {
             Self::Small {
                 mantissa: small @ 0..100_000_000,
                 scale: 0,
-            } => write_short(small as u64, out),
+            } => {
+                let (text, len) = digits::text(small as u64);
+                out.extend_from_slice(&text);
+                out.truncate(out.len() - (text.len() - len));
+            }
             _ => self.write_any(out),
         }
     }
@@ -232,20 +229,6 @@ impl<'a> Digits<'a> {
             out.extend(iter::repeat_n(b'0', (-point).max(0) as usize).chain(digits));
         }
     }
-}
-
-/// Appends up to eight digits with no branch on their count, which sums make unpredictable.
-#[inline(always)]
-fn write_short(value: u64, out: &mut Vec<u8>) {
-    // Each step halves the lanes of a word, dividing all of them at once by a multiplication.
-    let fours = (value / 10_000) | (value % 10_000) << 32;
-    let high = (fours * 10_486) >> 20 & 0x7f_0000_007f;
-    let pairs = high | (fours - 100 * high) << 16;
-    let high = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
-    let digits = high | (pairs - 10 * high) << 8;
-    let zeros = (digits | 1 << 56).trailing_zeros() / 8;
-    out.extend_from_slice(&((digits | 0x3030_3030_3030_3030) >> (8 * zeros)).to_le_bytes());
-    out.truncate(out.len() - zeros as usize);
 }
 
 #[inline]

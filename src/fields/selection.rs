@@ -1,6 +1,6 @@
 //! The fields and records that a job wants.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use super::filter::{Filter, typed_operand};
@@ -13,6 +13,7 @@ use super::report::{BadRecords, Report, unknown_name};
 use super::spec::{Field, Kind, Source};
 use super::table::Table;
 use super::time::{Clock, Zone};
+use crate::cancel::lock;
 use crate::key::Encoder;
 use crate::{Error, Result, excerpt};
 
@@ -209,9 +210,4 @@ impl Selection {
             multi_line: false,
         }
     }
-}
-
-/// What these locks guard stays whole even if a holder panics.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,8 +5,7 @@
 
 use super::line::{Field, is_blank};
 use crate::key::Encoder;
-
-const ONES: u64 = u64::MAX / 0xff;
+use crate::simd::digits;
 
 /// Digits with an optional point, and what follows them.
 pub(super) struct Digits<'a> {
@@ -116,12 +115,6 @@ pub(super) fn short_integer(field: Field<'_>) -> Option<(u64, Field<'_>)> {
 /// The value and count of up to eight leading digits, with no branch on the count.
 #[inline(always)]
 fn eight_digits(field: Field<'_>) -> (u64, usize) {
-    let values = u64::from_le_bytes(*field.window()) ^ (u64::from(b'0') * ONES);
-    // A carry can only spoil bytes after one that is not a digit.
-    let not_digits = (values.wrapping_add((0x80 - 10) * ONES) | values) & (0x80 * ONES);
-    let len = (not_digits.trailing_zeros() as usize / 8).min(field.len());
-    let digits = values.unbounded_shl(64 - 8 * len as u32);
-    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-    (fours.wrapping_mul(10_000 << 32 | 1) >> 32, len)
+    let len = digits::count(*field.window()).min(field.len());
+    (digits::value(*field.window(), len), len)
 }

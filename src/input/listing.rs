@@ -71,6 +71,11 @@ impl Listing {
             .sum()
     }
 
+    /// The most that a file's decoder is known to need.
+    pub(crate) fn decoder_memory(&self) -> usize {
+        self.hungriest.as_ref().map_or(0, |(bytes, _)| *bytes)
+    }
+
     /// What the listing itself, and the bookkeeping for each of its files, keeps in memory.
     pub(crate) fn memory(&self) -> usize {
         let each = self

@@ -106,8 +106,8 @@ impl Input {
 /// Looks at the start of each file and says how to read it.
 pub trait Format: Send + Sync {
     /// `head` is at least 64 KiB of the file unless it is the whole file, after decoding and
-    /// [`Input::skip`], and holds a whole line. A file that is read as several tasks is asked about
-    /// once for each.
+    /// [`Input::skip`], and holds a whole line. After an error the format is asked once more, with
+    /// 512 KiB. A file that is read as several tasks is asked about for each.
     fn layout(&self, file: &InputFile, head: &[u8], is_whole_file: bool) -> Result<Layout>;
 }
 

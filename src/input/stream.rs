@@ -20,7 +20,7 @@ use crate::storage::File;
 pub(super) const SNIFFED: usize = 4 * KIB;
 /// A file's format is told from this many decoded bytes.
 const HEAD: usize = 64 * KIB;
-/// A first line longer than this is shown to the format cut short.
+/// It is shown this many if it refuses those, or they hold no whole line.
 const LONGEST_HEAD: usize = 512 * KIB;
 
 pub(super) fn is_utf16(head: &[u8]) -> bool {
@@ -90,10 +90,12 @@ impl Stream {
             return Ok(Layout::default());
         };
         self.read_ahead(HEAD)?;
-        if !self.pending.contains(&self.file.terminator()) {
-            self.read_ahead(LONGEST_HEAD)?;
-        }
-        let layout = format.layout(&self.file, &self.pending, self.at_end)?;
+        let ask = |this: &Self| format.layout(&this.file, &this.pending, this.at_end);
+        let has_line = self.pending.contains(&self.file.terminator());
+        let layout = match has_line.then(|| ask(self)) {
+            Some(answer) if answer.is_ok() || self.at_end => answer,
+            _ => self.read_ahead(LONGEST_HEAD).and_then(|()| ask(self)),
+        }?;
         self.discard(layout.header_len.min(self.pending.len()));
         Ok(layout)
     }

@@ -1,14 +1,15 @@
 //! Walks a merged range by partition, by group and by record, and decodes what a reducer sees.
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
+use super::cursor::{Cursor, Group, State};
+use super::rows::{Rows, Values};
 use crate::engine::Context;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::key::{Data, Decoder};
-use crate::memory::{Buffer, MIB};
-use crate::merge::{Folded, KeyRange, Merger};
-use crate::run::{Item, KEY_PADDING, Sorted};
+use crate::memory::Buffer;
+use crate::merge::KeyRange;
+use crate::run::{KEY_PADDING, Sorted};
 use crate::shuffle::{FinalMerge, GroupLen, Rules};
 
 /// Which records one call of a reducer gets.
@@ -43,125 +44,6 @@ pub(super) struct Groups {
     key_scratch: Buffer,
 }
 
-struct Cursor {
-    records: Folded<Merger>,
-    state: State,
-    /// The rank of the next record to be handed out.
-    rank: u64,
-    limit: u64,
-    partition_len: usize,
-    order_len: usize,
-    /// The names of the groups that the range starts inside and ends inside.
-    shared_groups: [Option<Vec<u8>>; 2],
-    /// A failure that `Iterator::next` had no way to return.
-    error: Option<Error>,
-    scratch: Buffer,
-    /// Progress is reported for each `step` of records, as if all had the average `weight`.
-    weight: u64,
-    step: u64,
-    unreported: u64,
-    context: Context,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    /// The merge is at a record that has been handed out, or before the first.
-    Spent,
-    /// It is at a new record, which is known to be in the present group.
-    InGroup,
-    /// It is at a new record, which is not.
-    Ahead,
-    Ended,
-}
-
-impl Cursor {
-    /// Whether there is a record that has not been handed out.
-    #[inline(always)]
-    fn peek(&mut self) -> Result<bool> {
-        if self.state == State::Spent {
-            let found = self.rank < self.limit && self.records.advance()?;
-            self.state = if found { State::Ahead } else { State::Ended };
-        }
-        Ok(self.state != State::Ended)
-    }
-
-    /// Hands out the record that `peek` found.
-    #[inline(always)]
-    fn spend(&mut self) -> Result<()> {
-        self.state = State::Spent;
-        self.rank += 1;
-        self.unreported += 1;
-        if self.unreported == self.step {
-            self.report()
-        } else {
-            Ok(())
-        }
-    }
-
-    #[cold]
-    fn report(&mut self) -> Result<()> {
-        self.unreported = 0;
-        self.context.tally.advance(self.step * self.weight);
-        self.context.cancel.check()
-    }
-
-    /// Hands out the next record if it belongs to `group`.
-    #[inline(always)]
-    fn spend_in(&mut self, group: Group<'_>) -> Result<bool> {
-        let belongs = match self.state {
-            State::InGroup => true,
-            State::Spent => self.peek()? && group.holds(self.records.item()),
-            State::Ahead | State::Ended => false,
-        };
-        if belongs {
-            self.spend().map(|()| true)
-        } else {
-            Ok(false)
-        }
-    }
-
-    /// Decodes the present key from `start` on, and the value.
-    #[inline(always)]
-    fn decode<K: Data, V: Data>(&mut self, start: usize) -> (K::Ref<'_>, V::Ref<'_>) {
-        let item = self.records.item();
-        let (key_scratch, value_scratch) = self.scratch.split_at_mut(item.key.len());
-        let key = decode_key::<K>(&item.key[start..], self.order_len, key_scratch);
-        (
-            key,
-            V::decode_last(&mut Decoder::new(item.value, value_scratch)),
-        )
-    }
-}
-
-/// A key has the form of a last part unless its arrival order follows it.
-#[inline(always)]
-fn decode_key<'a, K: Data>(bytes: &'a [u8], order_len: usize, scratch: &'a mut [u8]) -> K::Ref<'a> {
-    let mut from = Decoder::new(bytes, scratch);
-    if order_len == 0 {
-        K::decode_last(&mut from)
-    } else {
-        K::decode(&mut from)
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Group<'a> {
-    /// What its keys start with, then padding.
-    padded: &'a [u8],
-    len: usize,
-    /// The length of its keys, if they must all have the same.
-    key_len: Option<usize>,
-}
-
-impl Group<'_> {
-    /// The record before `item` must have been in the group.
-    #[inline(always)]
-    fn holds(self, item: Item<'_>) -> bool {
-        self.key_len.is_none_or(|len| len == item.key.len())
-            && item.still_starts_with(self.padded, self.len)
-    }
-}
-
 impl Groups {
     pub(super) fn new(
         merge: &FinalMerge,
@@ -170,27 +52,8 @@ impl Groups {
         context: &Context,
     ) -> Result<Self> {
         let largest = merge.contents.largest;
-        let weight = merge
-            .contents
-            .bytes
-            .checked_div(merge.contents.records)
-            .unwrap_or(1);
         Ok(Self {
-            cursor: Cursor {
-                records: merge.merger()?,
-                state: State::Ended,
-                rank: 0,
-                limit: rules.limit.unwrap_or(u64::MAX),
-                partition_len: rules.partition_len,
-                order_len: rules.order_len,
-                shared_groups: [None, None],
-                error: None,
-                scratch: Buffer::sparse(largest)?,
-                weight,
-                step: (MIB as u64).div_ceil(weight),
-                unreported: 0,
-                context: context.clone(),
-            },
+            cursor: Cursor::new(merge, rules, context)?,
             grouping: grouping.clone(),
             partition_end: PartitionEnd::Range,
             group: Buffer::sparse(largest + KEY_PADDING)?,
@@ -287,14 +150,7 @@ impl Groups {
             } else {
                 K::decode(name)
             };
-            reduce(
-                key,
-                Values(Rows {
-                    cursor,
-                    group,
-                    types: PhantomData,
-                }),
-            )
+            reduce(key, Values(Rows::new(cursor, group)))
         })
     }
 
@@ -303,16 +159,7 @@ impl Groups {
         &mut self,
         mut reduce: impl FnMut(&mut Decoder<'_>, Rows<'_, S, V>) -> Result<()>,
     ) -> Result<()> {
-        self.for_each_group(|name, cursor, group| {
-            reduce(
-                name,
-                Rows {
-                    cursor,
-                    group,
-                    types: PhantomData,
-                },
-            )
-        })
+        self.for_each_group(|name, cursor, group| reduce(name, Rows::new(cursor, group)))
     }
 
     #[inline(always)]
@@ -346,81 +193,4 @@ pub(super) fn partition_of(key: &[u8], partition_len: usize) -> usize {
     key[..partition_len]
         .iter()
         .fold(0, |number, &byte| number << 8 | usize::from(byte))
-}
-
-/// The records of one group, in order: the rest of each key, and its value.
-///
-/// They stream from the merge, so there may be more than fit in memory. If reading fails they end
-/// early, and the job fails when the reducer returns.
-pub struct Rows<'a, S, V> {
-    cursor: &'a mut Cursor,
-    group: Group<'a>,
-    types: PhantomData<fn() -> (S, V)>,
-}
-
-/// How much of its group one [`Rows`] holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Piece {
-    /// All of it.
-    Whole,
-    /// A stretch that others follow.
-    Earlier,
-    /// Its end. Once the output's [`Turn`](crate::Turn) has come, the earlier pieces are reduced.
-    Last,
-}
-
-impl<S: Data, V: Data> Rows<'_, S, V> {
-    /// The whole group, unless the job [shares large ones](crate::Mapped::share_large_groups).
-    /// Where they are cut depends on the engine's options.
-    #[inline]
-    pub fn piece(&self) -> Piece {
-        let is_this = |name: &[u8]| *name == self.group.padded[..self.group.len];
-        match &self.cursor.shared_groups {
-            [_, Some(at_end)] if is_this(at_end) => Piece::Earlier,
-            [Some(at_start), _] if is_this(at_start) => Piece::Last,
-            _ => Piece::Whole,
-        }
-    }
-
-    /// The next record, borrowed.
-    #[inline(always)]
-    pub fn next_ref(&mut self) -> Option<(S::Ref<'_>, V::Ref<'_>)> {
-        match self.cursor.spend_in(self.group) {
-            Ok(found) => found.then(|| self.cursor.decode::<S, V>(self.group.len)),
-            Err(error) => {
-                (self.cursor.error, self.cursor.state) = (Some(error), State::Ended);
-                None
-            }
-        }
-    }
-}
-
-impl<S: Data, V: Data> Iterator for Rows<'_, S, V> {
-    type Item = (S, V);
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<(S, V)> {
-        self.next_ref()
-            .map(|(rest, value)| (S::own(rest), V::own(value)))
-    }
-}
-
-/// The values of one key. They stream as [`Rows`] do.
-pub struct Values<'a, V>(Rows<'a, (), V>);
-
-impl<V: Data> Values<'_, V> {
-    /// The next value, borrowed.
-    #[inline(always)]
-    pub fn next_ref(&mut self) -> Option<V::Ref<'_>> {
-        self.0.next_ref().map(|((), value)| value)
-    }
-}
-
-impl<V: Data> Iterator for Values<'_, V> {
-    type Item = V;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<V> {
-        self.next_ref().map(V::own)
-    }
 }

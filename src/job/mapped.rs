@@ -4,11 +4,12 @@ use std::marker::PhantomData;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use super::groups::{Grouping, Rows, Values};
+use super::groups::Grouping;
 use super::mapper::MakeMapper;
 use super::partition::{Partitioner, RangeEnd, hash_partition, with_decoded};
 use super::reduce_stage::Reduction;
 use super::reducer::{Partition, ReducePartition, Reducer};
+use super::rows::{Rows, Values};
 use super::{Job, Mapping, TASK_SIZE};
 use crate::error::{Error, Result};
 use crate::input::Input;

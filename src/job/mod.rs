@@ -3,6 +3,7 @@
 //! The builder erases the user's types into boxed pieces that are called once per chunk or per
 //! range, so only those inner loops are compiled for each job.
 
+mod cursor;
 mod emitter;
 mod groups;
 mod map_stage;
@@ -12,16 +13,17 @@ mod partition;
 mod plan;
 mod reduce_stage;
 mod reducer;
+mod rows;
 mod streamed;
 
 use std::sync::Arc;
 
 pub use emitter::Emitter;
-pub use groups::{Piece, Rows, Values};
 pub use mapped::Mapped;
 pub use mapper::{Mapper, Task};
 pub use partition::hash_partition;
 pub use reducer::{Partition, Reducer};
+pub use rows::{Piece, Rows, Values};
 pub use streamed::{Batch, Streams};
 
 use self::mapper::MakeMapper;

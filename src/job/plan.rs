@@ -28,6 +28,9 @@ const SMALLEST_SHARE: usize = MIB;
 /// the decoders get one part in this many of the memory.
 pub(super) const DECODERS_SHARE: usize = 8;
 
+/// Enough to decode what most pipes hold.
+pub(super) const PIPE_DECODER: usize = 10 * MIB;
+
 pub(super) struct MapPlan {
     pub(super) threads: usize,
     pub(super) reading: Reading,
@@ -48,11 +51,11 @@ struct Needs<'a> {
     /// For one reducer, so that no map stage is run whose results could not be written.
     reducing: usize,
     /// Divides what is kept for long records and for decoders that may never come.
-    thrift: usize,
+    divisor: usize,
 }
 
 /// The largest chunk that a thread may hold without waiting for its turn, at least.
-fn ordinary(chunk_size: usize) -> usize {
+pub(super) const fn ordinary(chunk_size: usize) -> usize {
     2 * chunk_size + 64 * KIB
 }
 
@@ -60,7 +63,7 @@ impl Needs<'_> {
     fn max_record(&self, engine: &Engine) -> usize {
         match engine.max_record_size {
             Some(_) => engine.record_limit(),
-            None => engine.record_limit() / self.thrift,
+            None => engine.record_limit() / self.divisor,
         }
     }
 
@@ -81,17 +84,13 @@ impl Needs<'_> {
 
     /// The memory of each.
     fn decoder(&self, engine: &Engine, threads: usize) -> usize {
-        let all = engine.memory / DECODERS_SHARE / self.thrift;
+        let all = engine.memory / DECODERS_SHARE / self.divisor;
         let unknown = if self.listing.pipes > 0 {
-            all.min(10 * MIB)
+            all.min(PIPE_DECODER)
         } else {
             0
         };
-        let known = self
-            .listing
-            .hungriest
-            .as_ref()
-            .map_or(0, |(bytes, _)| *bytes);
+        let known = self.listing.decoder_memory();
         (all / self.streams(threads).max(1)).max(unknown).max(known)
     }
 
@@ -150,6 +149,27 @@ impl Running {
         output.memory(&self.destination) + deferring + self.reserved_per_thread
     }
 
+    /// How to read plain files. The caller adds what it has for decoders.
+    pub(super) fn reading(&self, chunk_size: usize, max_record: usize) -> Reading {
+        let Context {
+            engine,
+            cancel,
+            tally,
+            ..
+        } = &self.context;
+        Reading {
+            chunk_size,
+            ordinary_size: ordinary(chunk_size),
+            max_record,
+            memory_for_usual_records: engine.memory_for_usual_records(max_record),
+            decoder_memory: 0,
+            decoder_share: DECODERS_SHARE,
+            storage: engine.storage.clone(),
+            cancel: cancel.clone(),
+            tally: Arc::clone(tally),
+        }
+    }
+
     /// `tasks` is their number, if each has to be read by one thread.
     pub(super) fn plan_map(
         &self,
@@ -157,12 +177,7 @@ impl Running {
         shuffles: bool,
         tasks: Option<usize>,
     ) -> Result<MapPlan> {
-        let Context {
-            engine,
-            cancel,
-            tally,
-            ..
-        } = &self.context;
+        let engine = &self.context.engine;
         let mut output = self.smallest_output(!shuffles);
         let needs = match shuffles {
             true => Needs {
@@ -170,14 +185,14 @@ impl Running {
                 copies: 3 + engine.record_copies,
                 writing: self.task_memory(&output) + RunOptions::memory(engine.spill_codec),
                 reducing: self.task_memory(&self.smallest_output(true)) + 2 * MIB,
-                thrift: 1,
+                divisor: 1,
             },
             false => Needs {
                 listing,
                 copies: 2 + engine.record_copies,
                 writing: self.task_memory(&output),
                 reducing: 0,
-                thrift: 1,
+                divisor: 1,
             },
         };
         let chunks = listing
@@ -188,12 +203,12 @@ impl Running {
             .unwrap_or(usize::MAX)
             .clamp(1, engine.thread_limit());
         // A job is not refused for the sake of records that it will probably never see.
-        let choices = [1, 2, 4].map(|thrift| Needs { thrift, ..needs });
+        let choices = [1, 2, 4].map(|divisor| Needs { divisor, ..needs });
         let Some(needs) = choices.iter().find(|needs| needs.fit(engine, 1)) else {
             return Err(needs.refusal(engine, self.destination.main_codec()));
         };
         let fitting = (1..=useful).take_while(|&threads| needs.fit(engine, threads));
-        let threads = if needs.thrift == 1 {
+        let threads = if needs.divisor == 1 {
             fitting.count()
         } else {
             1
@@ -229,15 +244,10 @@ impl Running {
         Ok(MapPlan {
             threads,
             reading: Reading {
-                chunk_size,
                 ordinary_size,
-                max_record,
-                memory_for_usual_records: engine.memory_for_usual_records(max_record),
                 decoder_memory: needs.decoder(engine, threads),
-                decoder_share: DECODERS_SHARE * needs.thrift * needs.streams(useful).max(1),
-                storage: engine.storage.clone(),
-                cancel: cancel.clone(),
-                tally: Arc::clone(tally),
+                decoder_share: DECODERS_SHARE * needs.divisor * needs.streams(useful).max(1),
+                ..self.reading(chunk_size, max_record)
             },
             allowance: Allowance::for_engine(
                 share - waiting,

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::groups::{Groups, Values};
+use super::groups::Groups;
+use super::rows::Values;
 use crate::cancel::Cancel;
 use crate::error::Result;
 use crate::key::Data;

@@ -4,13 +4,13 @@
 //! the file's next chunk. Errors reach the consumer in the order it reads, whatever the threads.
 
 use std::cell::Cell;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::thread;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 
-use super::plan::DECODERS_SHARE;
+use super::plan::{DECODERS_SHARE, PIPE_DECODER, ordinary};
 use super::{Job, Running};
 use crate::cancel::lock;
 use crate::engine::{Context, Engine};
@@ -23,13 +23,10 @@ use crate::stats::Phase;
 use crate::workers::catching;
 
 const CHUNK: usize = 128 * KIB;
-const ORDINARY_CHUNK: usize = 2 * CHUNK + 64 * KIB;
 /// An open file's chunk, its head, and the state of its parser.
-const FILE_MEMORY: usize = ORDINARY_CHUNK + 704 * KIB;
+const FILE_MEMORY: usize = ordinary(CHUNK) + 704 * KIB;
 /// What each file's batches must be able to count on: enough for a chunk of empty lines.
 const LEAST_FOR_BATCHES: usize = 8 * MIB;
-/// What a pipe holds is not known yet.
-const LEAST_PIPE_DECODER: usize = 10 * MIB;
 /// Left for the standard streams and the output.
 const OTHER_DESCRIPTORS: usize = 12;
 
@@ -146,12 +143,7 @@ impl StreamPlan {
 
 impl Running {
     fn plan_streams(&self, listing: &Listing) -> Option<StreamPlan> {
-        let Context {
-            engine,
-            cancel,
-            tally,
-            ..
-        } = &self.context;
+        let Context { engine, cancel, .. } = &self.context;
         let files = listing.files.len();
         if files > engine.merge_factor || files + OTHER_DESCRIPTORS > platform::descriptor_limit() {
             return None;
@@ -163,12 +155,8 @@ impl Running {
         let decoders = listing.compressed + listing.pipes;
         let decoder_share = DECODERS_SHARE * decoders.max(1);
         let decoder_memory = (engine.memory / decoder_share)
-            .max(if listing.pipes > 0 {
-                LEAST_PIPE_DECODER
-            } else {
-                0
-            })
-            .max(listing.hungriest.as_ref().map_or(0, |(needed, _)| *needed));
+            .max(if listing.pipes > 0 { PIPE_DECODER } else { 0 })
+            .max(listing.decoder_memory());
         let needed = beside_batches(engine)
             + self.task_memory(&self.smallest_output(true))
             + helpers * Context::THREAD_MEMORY
@@ -177,16 +165,11 @@ impl Running {
         let for_batches = engine.memory.checked_sub(needed)?;
         (for_batches >= files * LEAST_FOR_BATCHES).then(|| StreamPlan {
             reading: Reading {
-                chunk_size: CHUNK,
-                ordinary_size: ORDINARY_CHUNK,
-                max_record: engine.record_limit(),
-                memory_for_usual_records: engine.memory_for_usual_records(engine.record_limit()),
                 decoder_memory,
                 decoder_share,
-                storage: engine.storage.clone(),
                 // Its own, so that reading ahead can be stopped without failing the job.
                 cancel: cancel.for_one_job(),
-                tally: Arc::clone(tally),
+                ..self.reading(CHUNK, engine.record_limit())
             },
             helpers,
             engine: engine.clone(),

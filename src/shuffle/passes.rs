@@ -71,7 +71,7 @@ impl FinalMerge {
             // Records are counted from the start.
             _ if self.shuffle.rules.limit.is_some() => u64::MAX,
             // Even one thread has ranges, so that the runs are freed behind it.
-            1 => 8 * worth_opening,
+            1 => worth_opening,
             _ => bytes.max(1),
         })
     }

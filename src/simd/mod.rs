@@ -5,6 +5,7 @@
 #![allow(unsafe_code)]
 
 mod block;
+pub(crate) mod digits;
 mod find;
 mod short;
 #[cfg(target_arch = "x86_64")]

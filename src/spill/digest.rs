@@ -85,3 +85,27 @@ impl Digest {
             })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digests_order_as_the_columns_that_they_cover() {
+        let mut rng = fastrand::Rng::with_seed(7);
+        for (alphabet, depth) in [(7..=7, 32), (b'0'..=b'9', 11), (0..=255, 4)] {
+            let mut key = || -> Columns { std::array::from_fn(|_| rng.u8(alphabet.clone())) };
+            let mut keys: Vec<_> = (0..2000).map(|_| key()).collect();
+            keys.sort_unstable();
+            let mut spread = Spread::EMPTY;
+            keys.iter().for_each(|&key| spread.add(key));
+            let digest = Digest::new(&spread, 25);
+            assert_eq!(digest.depth, depth);
+            for pair in keys.windows(2) {
+                let by_bytes = pair[0][..digest.depth].cmp(&pair[1][..digest.depth]);
+                assert_eq!(digest.of(pair[0]).cmp(&digest.of(pair[1])), by_bytes);
+                assert!(digest.of(pair[0]).trailing_zeros() >= 25);
+            }
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! Sorts the entries of a spill buffer, a few bytes of key at a time.
 //!
-//! An entry is one word: as many bits of the key as fit above the record's offset. The words are
+//! An entry is one word: a [`Digest`] of the key above the record's offset. The words are
 //! sorted as integers. Entries that tie are loaded with the next bits of their keys, past any
 //! prefix that they all share, and sorted again. Ties are resolved from left to right on demand, so
 //! a record that is fetched to break a tie is still in cache when it is written to the run.

@@ -196,3 +196,16 @@ fn an_unclosed_quote_says_how_many_lines_it_took() {
 fn lines_that_end_with_a_cr_alone_are_refused() {
     Scratch::new().refuses(r"printf 'a,b\r1,2\r' | kway count --by a", &["CR alone"]);
 }
+
+#[test]
+fn a_log_may_start_inside_a_long_record() {
+    let scratch = Scratch::new();
+    let trace = "\tat com.example.Main.run(Main.java:12)\n".repeat(5000);
+    scratch.write("in", trace + "2026-03-01T10:00:00Z WARN slow\n");
+    let levels = scratch.run("kway count --format log --by level in");
+    assert_eq!(levels, "\t1\nWARN\t1\n");
+    scratch.refuses(
+        "sed '$d' in | kway count --format log --by level",
+        &["timestamp"],
+    );
+}

@@ -13,7 +13,7 @@ pub mod logfmt;
 pub mod skeleton;
 pub mod syslog;
 
-use crate::simd::Block;
+use crate::simd::{Block, digits};
 
 /// The most records that are scanned together.
 pub const BATCH: usize = 64;
@@ -127,12 +127,10 @@ impl<'a> Line<'a> {
     /// The end of the run of digits at `at`, which is at most the length.
     #[inline(always)]
     pub fn digits_end(self, mut at: usize) -> usize {
-        const ONES: u64 = u64::MAX / 0xff;
         loop {
-            let word = u64::from_le_bytes(*self.window(at)) ^ (0x30 * ONES);
-            let others = (word.wrapping_add(0x76 * ONES) | word) & (0x80 * ONES);
-            at += others.trailing_zeros() as usize / 8;
-            if others != 0 || at >= self.len() {
+            let count = digits::count(*self.window(at));
+            at += count;
+            if count < 8 || at >= self.len() {
                 return at.min(self.len());
             }
         }
