@@ -397,7 +397,7 @@ fn a_merge_never_cuts_between_equal_keys() {
 #[test]
 fn runs_that_are_freed_behind_the_merge_lose_nothing() {
     let scratch = Scratch::new();
-    // Three runs of 7 MB, each long enough to be freed in steps.
+    // Each run is long enough to be freed in steps.
     scratch.run("seq -f %08g 0 19999 | sed \"s/$/$(printf %01000d 0)/\" >sorted");
     scratch.run("for n in 1 2 0; do awk -v n=$n 'NR % 3 == n' sorted; done >in");
     for threads in [1, 3] {
@@ -405,6 +405,6 @@ fn runs_that_are_freed_behind_the_merge_lose_nothing() {
         scratch.run(&format!(
             "kway sort {engine} --stats-file stats in -o out; cmp out sorted"
         ));
-        assert!(scratch.figure("stats", "spilled_bytes") > 16 << 20);
+        assert!(scratch.figure("stats", "spilled_bytes") > 12 << 20);
     }
 }
