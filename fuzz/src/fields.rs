@@ -98,10 +98,12 @@ pub fn check(bytes: &[u8]) -> usize {
         0 => compare_with_job(&fields, &options, &file, &rows),
         1..4 if has_lone_lines => {
             let lines = file.split_inclusive(|&byte| byte == b'\n');
-            // A file with no newline at all is refused if it has a CR inside.
-            let ended =
-                lines.map(|line| [line.strip_suffix(b"\n").unwrap_or(line), b"\n"].concat());
-            let apart = ended.flat_map(|line| read(&fields, &options, &line).unwrap());
+            // A file of one line is refused if it has a CR inside, so each line is read twice.
+            let apart = lines.flat_map(|line| {
+                let ended = [line.strip_suffix(b"\n").unwrap_or(line), b"\n"].concat();
+                let twice = read(&fields, &options, &ended.repeat(2)).unwrap();
+                twice.into_iter().step_by(2)
+            });
             assert!(
                 apart.eq(rows.clone()),
                 "a line depends on others: {shown:?}"

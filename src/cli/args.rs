@@ -108,7 +108,8 @@ pub struct OutputArgs {
     #[arg(long)]
     pub overwrite: bool,
 
-    /// Compress with none, zstd, lz4, gzip, bzip2, xz, lzo, deflate, hadoop-lz4 or hadoop-snappy
+    /// Compress with none, zstd, lz4, gzip, bzip2, xz, lzo, deflate, hadoop-lz4, hadoop-snappy
+    /// or hadoop-lzo
     #[arg(long, value_name = "CODEC[:LEVEL]")]
     pub codec: Option<Codec>,
 

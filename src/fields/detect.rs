@@ -28,9 +28,17 @@ impl<'a> Head<'a> {
 
     /// Whether lines end as old Macs ended them, so that all would be read as one.
     pub fn has_bare_crs(self) -> bool {
-        self.terminator == b'\n'
-            && !self.bytes.contains(&b'\n')
-            && self.bytes.trim_ascii().contains(&b'\r')
+        let inside = self.bytes.trim_ascii();
+        self.terminator == b'\n' && !inside.contains(&b'\n') && inside.contains(&b'\r')
+    }
+
+    /// The same for a table, whose quoted cells may hold LFs all the same.
+    pub fn has_bare_crs_in(self, first_row: &[u8]) -> bool {
+        let mut unquoted = first_row
+            .trim_ascii()
+            .split(|&byte| byte == b'"')
+            .step_by(2);
+        self.terminator == b'\n' && unquoted.any(|text| text.contains(&b'\r'))
     }
 
     /// The format that most of the first lines have, of those that need no header.

@@ -101,13 +101,13 @@ impl Selection {
         let (options, terminator) = (&self.options, self.options.terminator);
         let head = Head { bytes, terminator };
         if (options.format.is_some() || !self.format_names().is_empty()) && head.has_bare_crs() {
-            return Err(
-                Error::new(ErrorKind::BadRecord, "its lines end with a CR alone")
-                    .with_hint("pipe it through: tr '\\r' '\\n'"),
-            );
+            return Err(bare_crs());
         }
         let mut shape = self.shape(None, name, modified);
         let (format, table) = self.recognise(head, &shape.clock)?;
+        if (table.as_ref()).is_some_and(|table| head.has_bare_crs_in(&table.first_row)) {
+            return Err(bare_crs());
+        }
         let has_records = head.lines().next().is_some();
         (shape.format, shape.table) = (format, table.as_ref());
         let header = table.as_ref().filter(|_| options.header);
@@ -173,6 +173,11 @@ impl Format for Selection {
         layout.context = Some(Arc::new(plan));
         Ok(layout)
     }
+}
+
+fn bare_crs() -> Error {
+    Error::new(ErrorKind::BadRecord, "its lines end with a CR alone")
+        .with_hint("pipe it through: tr '\\r' '\\n'")
 }
 
 fn no_stamp(head: Head<'_>) -> Error {

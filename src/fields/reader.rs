@@ -41,7 +41,7 @@ impl<'a> Parsed<'a> {
         self.cells[index][self.index % BATCH].value(self.text, self.copies)
     }
 
-    /// The same, if it is an integer of up to 64 bits that was written as one. It is quicker.
+    /// The same, if it fits in 64 bits and has no decimals. It is quicker.
     #[inline(always)]
     pub fn integer(&self, index: usize) -> Option<i64> {
         match self.cells[index][self.index % BATCH] {

@@ -258,13 +258,16 @@ impl Running {
         let is_independent = pass.is_stateful && self.destination.is_folder();
         let sink = Sink::new(&self.files, cancel, pass.merge.spare, is_independent);
         let ranges = Mutex::new((pass.merge.ranges()?, 0));
-        let reclaimer = pass.merge.reclaimer();
+        let reclaimer = is_last.then(|| pass.merge.reclaimer());
         let next_range = || -> Result<_> {
             cancel.check()?;
             let (cutter, count) = &mut *lock(&ranges);
             *count += 1;
             let next = cutter.next_range()?.map(|range| (*count - 1, range));
-            Ok(next.inspect(|(index, range)| reclaimer.start(*index, range)))
+            if let (Some(reclaimer), Some((index, range))) = (&reclaimer, &next) {
+                reclaimer.start(*index, range);
+            }
+            Ok(next)
         };
         let bytes = (!pass.is_stateful).then_some(pass.merge.contents.bytes);
         let crew = Crew::for_bytes(pass.merge.threads, bytes);
@@ -288,7 +291,7 @@ impl Running {
                 });
                 work(index, &range, &mut groups, &mut output)?;
                 output.finish_ticket(false)?;
-                if is_last {
+                if let Some(reclaimer) = &reclaimer {
                     reclaimer.finish(index);
                 }
             }

@@ -179,7 +179,8 @@ impl Collector {
     pub(crate) fn spill(&mut self) -> Result<()> {
         if self.buffer.len() > 0 {
             let largest = self.shuffle.context.engine.max_encoded();
-            // A fold would copy an oversize record once more. The merge folds it instead.
+            // A fold would copy an oversize record once more, and is wasted on keys that have not
+            // been repeating. The merge folds those runs instead.
             let is_oversize =
                 self.buffer.footprint() > self.allowance.buffer + self.allowance.overshoot;
             let (count, records) = (self.buffer.len() as u64, self.buffer.sorting());

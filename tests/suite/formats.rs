@@ -194,7 +194,21 @@ fn an_unclosed_quote_says_how_many_lines_it_took() {
 
 #[test]
 fn lines_that_end_with_a_cr_alone_are_refused() {
-    Scratch::new().refuses(r"printf 'a,b\r1,2\r' | kway count --by a", &["CR alone"]);
+    let scratch = Scratch::new();
+    for text in [
+        r"a,b\r1,2\r",
+        r"a,b\r1,2\n",
+        r#"a,b\r1,"x\ny"\r3,4\r"#,
+        r#"a\tb\r1\t"x\ny"\r3\t4\r"#,
+        r"a=1 b=2\ra=3 b=4\r\n",
+    ] {
+        scratch.refuses(
+            &format!("printf '{text}' | kway count --by a"),
+            &["CR alone"],
+        );
+    }
+    let quoted = scratch.run(r#"printf 'a,"b\rc"\n1,2\n' | kway count --by a"#);
+    assert_eq!(quoted, "1\t1\n");
 }
 
 #[test]

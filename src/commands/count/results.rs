@@ -167,7 +167,8 @@ impl Results {
             rank_len = len;
         } else {
             printer.start(0);
-            // One text is the usual key. Any other has a low byte before its end.
+            // One text is the usual key. Any other has a control byte before its end, which
+            // `write_plain` declines.
             let is_written = match (&self.keys[..], key) {
                 ([field], [text @ .., 0]) if !field.is_descending() => {
                     printer.write_plain(text, out)?

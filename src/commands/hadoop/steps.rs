@@ -71,6 +71,10 @@ pub fn library_class(name: &OsStr) -> Option<&str> {
 /// The refusal of a Java class that we have no equivalent of.
 pub fn unsupported_class(place: &str, name: &OsStr, hint: &str) -> Error {
     let message = format!("kway has no equivalent of the Java class '{}'", shown(name));
+    let hint = match name.as_encoded_bytes().contains(&b'.') {
+        true => hint.to_owned(),
+        false => format!("{hint}; give a class's full name, from org.apache.hadoop on"),
+    };
     Error::usage(message).at(place).with_hint(hint)
 }
 
