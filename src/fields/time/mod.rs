@@ -1,6 +1,7 @@
 //! Times as instants, and the zone and calendar that turn stamps into them.
 
 mod bucket;
+mod pattern;
 mod stamp;
 mod usual;
 
@@ -209,7 +210,8 @@ impl Clock {
 
     #[inline]
     fn patterned(&self, text: &[u8]) -> Option<(Stamp, usize)> {
-        let pattern = self.pattern.as_deref()?;
+        let pattern = self.pattern.as_deref();
+        let pattern = pattern.filter(|pattern| pattern::may_start(pattern, text))?;
         let (parts, len) = BrokenDownTime::parse_prefix(pattern, text).ok()?;
         Some((Stamp::from_parts(parts)?, len))
     }
