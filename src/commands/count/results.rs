@@ -156,15 +156,13 @@ impl Results {
                 0 => count_value(group.rows),
                 _ => group.aggregate(column - 1),
             });
-            let len = Encoder::write_at(rank, 0, |to| {
+            rank_len = Encoder::write_at(rank, 0, |to| {
                 size.into_iter().for_each(|size| size.encode(true, to))
             });
-            let rank = &rank[..len];
-            if !ranking.may_take(rank, key) {
+            if !ranking.may_take(&rank[..rank_len], key) {
                 return Ok(());
             }
             printer.start(self.key_columns());
-            rank_len = len;
         } else {
             printer.start(0);
             // One text is the usual key. Any other has a control byte before its end, which

@@ -162,8 +162,8 @@ impl Clock {
         text: &[u8],
         then: impl FnOnce(DateTime, Offset) -> Option<T>,
     ) -> Option<T> {
-        let usual = Usual::at_start(text)?;
-        if usual.len < text.len() || self.pattern.is_some() {
+        let usual = self.usual_at_start(text)?;
+        if usual.len < text.len() {
             return None;
         }
         let offset = if usual.is_utc {
@@ -175,6 +175,15 @@ impl Clock {
             #[inline(always)]
             |local| then(local, offset),
         )
+    }
+
+    /// A pattern comes before the built-in forms, so it rules out their short cut.
+    #[inline(always)]
+    fn usual_at_start(&self, text: &[u8]) -> Option<Usual> {
+        match self.pattern {
+            Some(_) => None,
+            None => Usual::at_start(text),
+        }
     }
 
     /// Reads a time that the user typed, which may also be just a year or a month.
@@ -189,9 +198,9 @@ impl Clock {
     /// number only if `epochs` says so: too many other things look like those.
     #[inline(always)]
     pub fn stamp_len(&self, line: &[u8], epochs: bool) -> Option<usize> {
-        match Usual::at_start(line) {
-            Some(usual) if self.pattern.is_none() => Some(usual.len),
-            _ => self.any_stamp_len(line, epochs),
+        match self.usual_at_start(line) {
+            Some(usual) => Some(usual.len),
+            None => self.any_stamp_len(line, epochs),
         }
     }
 
