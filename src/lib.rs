@@ -39,6 +39,8 @@ pub mod key;
 mod memory;
 mod merge;
 mod output;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod platform;
 mod run;
 #[cfg(feature = "cli")]

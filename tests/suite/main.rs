@@ -5,6 +5,7 @@ mod budget;
 mod cache;
 mod cat;
 mod codecs;
+mod computing;
 mod conditions;
 mod count;
 mod describe;
@@ -19,13 +20,23 @@ mod fuzz;
 mod hadoop;
 mod harness;
 mod inputs;
+mod join;
 mod library;
 mod limits;
 mod long_records;
+mod lookup;
+#[cfg(feature = "parquet")]
+mod parquet_in;
+#[cfg(feature = "parquet")]
+mod parquet_out;
 mod run;
+#[cfg(feature = "s3")]
+mod s3;
 mod safety;
+mod sequence;
 mod signals;
 mod sort;
 mod sources;
 mod split;
 mod stamps;
+mod tables;

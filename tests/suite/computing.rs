@@ -1,0 +1,1 @@
+//! `--let`, and the modifiers.

@@ -1,0 +1,1 @@
+//! Rows as CSV, as JSON and under a header.
