@@ -2,6 +2,7 @@
 
 use super::formats::log_format::LogFormat;
 use super::framing::without_cr;
+use super::options::Options;
 use super::scan::{Line, PADDING};
 use super::time::Clock;
 
@@ -26,6 +27,22 @@ pub struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
+    /// `bytes` as the start of a file, of which no names are wanted.
+    pub fn new(bytes: &'a [u8], is_whole: bool, options: &'a Options, clock: &'a Clock) -> Self {
+        Self {
+            bytes,
+            is_whole,
+            terminator: options.terminator,
+            clock,
+            names: &[],
+            is_chosen: options.format.is_some(),
+            separator: options.separator.as_deref(),
+            has_header: options.header,
+            each: options.each.as_deref(),
+            log_format: options.log_format.as_ref(),
+        }
+    }
+
     /// The lines that are not blank.
     pub fn lines(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         self.lines_from(0)

@@ -100,6 +100,24 @@ pub(super) fn changed(how: &str) -> io::Error {
 }
 
 impl InputFile {
+    /// One of which nothing more is known.
+    pub(super) fn new(path: PathBuf, input: &Arc<Input>) -> Self {
+        Self {
+            path,
+            index: 0,
+            input: Arc::clone(input),
+            input_index: 0,
+            len: None,
+            snapshot: None,
+            modified: SystemTime::UNIX_EPOCH,
+            is_plain: false,
+            is_alone: false,
+            part: None,
+            layers: Vec::new(),
+            notes: Arc::default(),
+        }
+    }
+
     /// The path, which is `-` for standard input and `bundle.tgz/var/log/a` for a member.
     #[inline]
     pub fn path(&self) -> &Path {
