@@ -8,7 +8,7 @@ use crate::{Job, Result, Stats};
 use clap::Args;
 
 use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
-use super::printer::{Printer, RowWriter, Style, labels, with_writer};
+use super::printer::{Printer, RowWriter, TableArgs, labels, with_writer};
 
 pub const EXAMPLES: &str = "\
 Decode, filter and pick fields; read output folders back
@@ -27,10 +27,6 @@ pub struct Cat {
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',', allow_hyphen_values = true, value_parser = parsed::<Field>)]
     fields: Vec<Field>,
 
-    /// Print the fields as JSON Lines
-    #[arg(long, requires = "fields")]
-    json: bool,
-
     /// Stop after N records
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
@@ -39,43 +35,39 @@ pub struct Cat {
     field_args: FieldArgs,
 
     #[command(flatten)]
+    table: TableArgs,
+
+    #[command(flatten)]
     args: JobArgs,
 }
 
 impl Cat {
     pub fn run(self) -> Result<Stats> {
-        let writes = if self.fields.is_empty() {
-            Writes::Records
-        } else {
-            Writes::Values
-        };
-        let style = Style::choose(self.json, &self.args);
-        let mut reading =
-            self.field_args
-                .reading(&self.args, style.fields_for(&self.fields), writes)?;
+        let columns = (self.table).columns(&self.args, &self.field_args, &self.fields)?;
+        let (form, fields) = columns.unzip();
+        let (fields, writes) = (fields.unwrap_or_default(), Writes::in_form(form));
+        let (labels, width) = (labels(&fields, &[]), fields.len());
+        let mut reading = self.field_args.reading(&self.args, fields, writes)?;
         if reading.destination.path().is_none() {
             reading.input = reading.input.promptly();
         }
-        if reading.takes_every_line && self.limit.is_none() {
+        if reading.takes_every_line && form.is_none() && self.limit.is_none() {
             let copy = Job::map_chunks(|| |chunk, out| out.main().write_records(chunk.bytes()));
             return reading.run(copy.map_only());
         }
         let selection = &reading.selection.clone();
         reading.input = reading.input.format(selection.clone());
-        let printer = &Printer::new(style, &labels(&self.fields, &[]), &selection.options().zone);
-        let width = self.fields.len();
+        let printer = &form.map(|it| reading.printer(it, &labels)).transpose()?;
         let wanted = &AtomicU64::new(self.limit.unwrap_or(u64::MAX));
         let job = Job::map_chunks(|| {
-            let (mut reader, mut writer) = (selection.reader(), printer.writer());
+            let mut reader = selection.reader();
+            let mut writer = printer.as_ref().map(Printer::writer);
             move |chunk, out| {
-                let tally =
-                    reader.read_at_most(wanted.load(Relaxed), chunk, |row| match writes {
-                        Writes::Records => out.write(row.record().raw()),
-                        Writes::Values => {
-                            with_writer!(&mut writer, |it| it.write_fields(row, 0..width, out))
-                        }
-                    })?;
-                with_writer!(&mut writer, |it| it.finish(out))?;
+                let most = wanted.load(Relaxed);
+                let tally = reader.read_at_most(most, chunk, |row| match &mut writer {
+                    None => out.write(row.record().raw()),
+                    Some(writer) => with_writer!(writer, |it| it.write_fields(row, 0..width, out)),
+                })?;
                 if wanted.fetch_sub(tally.used, Relaxed) == tally.used {
                     out.stop_input();
                 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::printer::{Form, GUARDED_CELLS, Printer};
 use crate::cli::{Damage, JobArgs};
 pub(super) use crate::cli::{FIELDS_HELP, FieldArgs, parsed};
 use crate::fields::{Field, Selection, Tally};
@@ -13,6 +14,13 @@ pub enum Writes {
     /// The inputs' header then goes at the top of every file.
     Records,
     Values,
+}
+
+impl Writes {
+    /// Records, unless there is a form for rows.
+    pub fn in_form(form: Option<Form>) -> Self {
+        form.map_or(Self::Records, |_| Self::Values)
+    }
 }
 
 impl FieldArgs {
@@ -43,6 +51,7 @@ impl FieldArgs {
             input,
             destination,
             damage,
+            guarded_names: 0,
         })
     }
 }
@@ -57,9 +66,19 @@ pub struct Reading<'a> {
     pub input: Input,
     pub destination: Destination,
     damage: Damage,
+    /// How many cells of a CSV's header were guarded.
+    guarded_names: usize,
 }
 
 impl Reading<'_> {
+    /// The printer of rows whose columns have these `labels`. The destination is made ready for them.
+    pub fn printer(&mut self, form: Form, labels: &[String]) -> Result<Printer> {
+        let printer = Printer::of(form, labels, &self.selection.options().zone);
+        let terminator = self.args.input.terminator();
+        self.guarded_names = printer.prepare(&mut self.destination, terminator)?;
+        Ok(printer)
+    }
+
     /// Runs `job`, then tells the user of the records that were not as they should be.
     pub fn run(&self, job: Job<'_>) -> Result<Stats> {
         self.supervise(|engine| self.run_on(job, &engine))
@@ -82,7 +101,10 @@ impl Reading<'_> {
             }
             result
         })?;
-        self.damage.warn_with(&self.selection.warnings());
+        let mut warnings = self.selection.warnings();
+        let guarded = stats.counters.get(GUARDED_CELLS).copied().unwrap_or(0);
+        warnings.extend(guard_warning(guarded as usize + self.guarded_names));
+        self.damage.warn_with(&warnings);
         Ok(stats)
     }
 
@@ -90,4 +112,13 @@ impl Reading<'_> {
         let job = self.args.output.partition(job);
         job.run(&self.input, &self.destination, engine)
     }
+}
+
+fn guard_warning(cells: usize) -> Option<String> {
+    let what = match cells {
+        0 => return None,
+        1 => "1 cell that a spreadsheet would take for a formula".into(),
+        _ => format!("{cells} cells that a spreadsheet would take for formulas"),
+    };
+    Some(format!("{what} got a leading '; --raw-cells leaves it out"))
 }

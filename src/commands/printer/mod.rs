@@ -1,13 +1,18 @@
-//! Writes rows of values: between tabs, as JSON Lines, or as a table on a terminal.
+//! Writes rows of values: between tabs, as CSV, as JSON Lines, or as a table on a terminal.
 //!
 //! Each form is a [`RowWriter`] in a file of its own, and a line in [`Printer::writer`].
 
+mod csv;
+mod form;
 mod json;
 mod table;
 mod tabs;
 
 use std::ops::Range;
 
+pub use self::csv::GUARDED_CELLS;
+use self::csv::{Csv, Quoting};
+pub use self::form::{Form, TableArgs};
 use self::json::JsonLines;
 use self::table::Table;
 pub use self::table::TableShape;
@@ -15,7 +20,7 @@ use self::tabs::Tabs;
 use crate::cli::JobArgs;
 use crate::fields::{DecodeBuffer, Field, Parsed, Value, Zone};
 use crate::key::Decoder;
-use crate::{Output, Result};
+use crate::{Destination, Output, Result, printable};
 
 /// Longer text is escaped and written this much at a time, so that it is never held twice.
 const PIECE: usize = 16 << 10;
@@ -70,6 +75,7 @@ pub enum Style {
     Tabs,
     /// Tabs, with everything escaped that could drive a terminal.
     Terminal,
+    Csv,
     Json,
     /// One writer has to see all the rows, in order.
     Table(TableShape),
@@ -99,14 +105,59 @@ pub struct Printer {
     style: Style,
     labels: Vec<String>,
     zone: Zone,
+    quoting: Quoting,
+    has_header: bool,
 }
 
 impl Printer {
+    pub fn of(form: Form, labels: &[String], zone: &Zone) -> Self {
+        Self {
+            style: form.style,
+            labels: labels.to_vec(),
+            zone: zone.clone(),
+            quoting: Quoting {
+                guards_formulas: !form.raw_cells && form.is_from_csv != Some(true),
+                is_for_terminal: form.is_for_terminal,
+            },
+            has_header: form.header,
+        }
+    }
+
+    /// Makes `destination` ready for the rows, and says how many cells of its header are guarded.
+    pub fn prepare(&self, destination: &mut Destination, terminator: u8) -> Result<usize> {
+        let labels: Vec<_> = self.labels.iter().filter(|it| !is_rest_label(it)).collect();
+        let (mut line, guarded) = match self.style {
+            Style::Csv => self.quoting.header(&labels),
+            Style::Tabs | Style::Terminal if self.has_header => {
+                let names: Vec<_> = labels.iter().map(|it| printable(it.as_bytes())).collect();
+                (names.join("\t").into_bytes(), 0)
+            }
+            _ => return Ok(0),
+        };
+        line.push(terminator);
+        let header = (!labels.is_empty()).then_some(line);
+        *destination = destination.clone().header(move || header.clone());
+        Ok(guarded)
+    }
+
+    /// A way to spell values apart from their rows, if the rows are no more than cells in a line.
+    pub fn cells(&self) -> Option<Cells> {
+        matches!(self.style, Style::Tabs | Style::Csv).then(|| Cells {
+            quoting: (self.style == Style::Csv).then_some(self.quoting),
+            zone: self.zone.clone(),
+        })
+    }
+
     pub fn new(style: Style, labels: &[String], zone: &Zone) -> Self {
         Self {
             style,
             labels: labels.to_vec(),
             zone: zone.clone(),
+            quoting: Quoting {
+                guards_formulas: true,
+                is_for_terminal: false,
+            },
+            has_header: false,
         }
     }
 
@@ -115,10 +166,41 @@ impl Printer {
         Writer::Other(match self.style {
             Style::Tabs => return Writer::Tabs(Tabs::new(zone, false)),
             Style::Terminal => Box::new(Tabs::new(zone, true)),
+            Style::Csv => Box::new(Csv::new(self.quoting, zone)),
             Style::Json => Box::new(JsonLines::new(labels, zone)),
             Style::Table(shape) => Box::new(Table::new(labels, shape, zone)),
         })
     }
+}
+
+/// Spells values as the cells of a line, for a verb that writes the same ones many times.
+#[derive(Clone)]
+pub struct Cells {
+    /// Absent between tabs.
+    quoting: Option<Quoting>,
+    zone: Zone,
+}
+
+impl Cells {
+    pub fn separator(&self) -> u8 {
+        if self.quoting.is_some() { b',' } else { b'\t' }
+    }
+
+    /// Appends `value`, and says whether it counts among the [`GUARDED_CELLS`].
+    #[inline(always)]
+    pub fn push(&self, value: Value<'_>, line: &mut Vec<u8>) -> bool {
+        match (value, self.quoting) {
+            (Value::Text(text), Some(quoting)) => return quoting.push(text, line),
+            (Value::Text(text), None) => tabs::push_on_one_line(text, line),
+            _ => value.write(&self.zone, line),
+        }
+        false
+    }
+}
+
+/// Whether the column holds what a record has beyond the others.
+pub fn is_rest_label(label: &str) -> bool {
+    label.starts_with('\0')
 }
 
 /// Any [`RowWriter`]. The usual one is not boxed, so that it can be inlined into a reducer.

@@ -90,7 +90,7 @@ fn is_on_one_line(text: &[u8]) -> bool {
 }
 
 #[inline(always)]
-fn push_on_one_line(text: &[u8], out: &mut Vec<u8>) {
+pub fn push_on_one_line(text: &[u8], out: &mut Vec<u8>) {
     match is_on_one_line(text) {
         true => out.extend_from_slice(text),
         false => push_with_escapes(text, out),
