@@ -106,6 +106,7 @@ impl Reduction<'_> {
             fold,
             make_table: combiner.map(|combiner| Arc::clone(&combiner.make_table)),
             limit: shuffling.limit,
+            ..Rules::default()
         }
     }
 
