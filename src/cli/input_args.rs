@@ -6,6 +6,7 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
 use crate::Input;
+use crate::input::Replays;
 
 /// What to read.
 #[derive(Args)]
@@ -26,6 +27,9 @@ pub struct InputArgs {
     /// Drop each file's first N lines
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
     pub skip: u64,
+
+    #[arg(skip)]
+    replays: Replays,
 }
 
 impl InputArgs {
@@ -41,6 +45,7 @@ impl InputArgs {
             None => input.terminator(self.terminator()),
         }
         .skip(self.skip)
+        .replaying(&self.replays)
     }
 
     /// The byte that ends a record.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use super::packing::SNIFFED;
-use super::{Format, Input};
+use super::{Format, Input, Reading};
 use crate::cancel::Cancel;
 use crate::codec::Codec;
 use crate::error::{Error, ErrorKind, Result, printable};
@@ -220,6 +220,8 @@ impl InputFile {
             paths: _,
             parts: _,
             format: _,
+            replays: _,
+            is_look: _,
             terminator,
             record_size,
             skip,
@@ -310,6 +312,19 @@ impl InputFile {
         // So short a file is verified at its end before any of it is used.
         if self.len.is_none_or(|len| len >= SNIFFED as u64) {
             self.verify(&file)?;
+        }
+        Ok(file)
+    }
+
+    /// The same, to read it from its start. A pipe that has been looked at is open already.
+    pub(super) fn open_shared(&self, reading: &Reading) -> Result<Arc<File>> {
+        let replays = &self.input.replays;
+        if let Some(replay) = replays.of(&self.path) {
+            return Ok(Arc::clone(&replay.pipe));
+        }
+        let file = Arc::new(self.open(&reading.stores)?);
+        if self.input.is_look && self.len.is_none() {
+            replays.add(&self.path, &file, &reading.stores, &reading.spill_folder);
         }
         Ok(file)
     }

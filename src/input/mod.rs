@@ -14,9 +14,11 @@ mod fixed;
 mod format;
 pub(crate) mod glob;
 mod listing;
+mod look;
 mod packed;
 mod packing;
 mod record;
+mod replay;
 mod rewrite;
 mod schedule;
 mod slices;
@@ -37,6 +39,7 @@ pub use file::InputFile;
 pub use format::{Format, Framer, Layout};
 pub(crate) use listing::Listing;
 pub use record::{Chunk, Place, Record, Records};
+pub(crate) use replay::Replays;
 pub(crate) use rewrite::{Damage, LineWriter, NewRewriter, Rewriter, rewrite_head};
 pub(crate) use schedule::Schedule;
 pub(crate) use source::{OpenInput, Taken};
@@ -68,6 +71,9 @@ pub struct Input {
     archive_refusal: Option<&'static str>,
     format: Option<Arc<dyn Format>>,
     on_damage: Option<Arc<DamageHandler>>,
+    replays: Replays,
+    /// Whether its pipes will be read again.
+    is_look: bool,
 }
 
 impl Input {
@@ -85,6 +91,8 @@ impl Input {
             archive_refusal: None,
             format: None,
             on_damage: None,
+            replays: Replays::default(),
+            is_look: false,
         }
     }
 
@@ -132,6 +140,13 @@ impl Input {
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) fn promptly(mut self) -> Self {
         self.is_prompt = true;
+        self
+    }
+
+    /// Shares what looks have read of its pipes with the other inputs that are given `replays`.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) fn replaying(mut self, replays: &Replays) -> Self {
+        self.replays = replays.clone();
         self
     }
 

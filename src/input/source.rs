@@ -103,7 +103,7 @@ impl OpenInput {
         if part.start > 0 && !file.is_plain {
             return Ok(new(file, Layout::default(), Access::Void));
         }
-        let handle = Arc::new(file.open(&reading.stores)?);
+        let handle = file.open_shared(reading)?;
         let mut unpacker = Unpacker::new(file, &handle);
         let text = match unpacker.next(reading)? {
             Some(text) if !unpacker.is_in_archive() => text,

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::file::{Snapshot, changed};
+use super::replay::Replay;
 use super::{InputFile, Reading};
 use crate::cancel::{Cancel, PATIENCE};
 use crate::platform;
@@ -27,6 +28,10 @@ pub(super) struct Stored {
     cancel: Cancel,
     /// Absent for a plain file, whose chunks count as its progress.
     tally: Option<Arc<Tally>>,
+    /// What looks have read of a pipe, and whether this is one of them.
+    replay: Option<Arc<Replay>>,
+    is_look: bool,
+    offset: u64,
 }
 
 impl Stored {
@@ -40,12 +45,16 @@ impl Stored {
             snapshot: file.snapshot,
             cancel: reading.cancel.clone(),
             tally: (!file.is_plain).then(|| Arc::clone(&reading.tally)),
+            replay: match file.input.is_look {
+                true => file.input.replays.of(&file.path),
+                false => file.input.replays.take(&file.path),
+            },
+            is_look: file.input.is_look,
+            offset: 0,
         }
     }
-}
 
-impl Read for Stored {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+    fn read_on(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // A silent pipe must not keep a failed or cancelled job alive.
         self.cancel.check().map_err(io::Error::other)?;
         while self.left.is_none() && !is_readable(&self.handle, PATIENCE) {
@@ -67,6 +76,20 @@ impl Read for Stored {
         if let Some(tally) = &self.tally {
             tally.advance(len as u64);
         }
+        Ok(len)
+    }
+}
+
+impl Read for Stored {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let replay = self.replay.as_ref();
+        let replayed = replay.and_then(|it| it.read(buffer, self.offset));
+        let is_kept = self.is_look && replayed.is_none() && !buffer.is_empty();
+        let len = replayed.unwrap_or_else(|| self.read_on(buffer))?;
+        if let Some(replay) = self.replay.as_ref().filter(|_| is_kept) {
+            replay.keep(&buffer[..len]).map_err(io::Error::other)?;
+        }
+        self.offset += len as u64;
         Ok(len)
     }
 }

@@ -115,10 +115,7 @@ impl Stream {
             });
         };
         let terminator = self.file.terminator();
-        self.read_ahead(HEAD, usize::from(!self.pending.contains(&terminator)))?;
-        while !self.pending.contains(&terminator) && self.pending.len() < HEAD && !self.at_end() {
-            self.read_ahead(HEAD, 1)?;
-        }
+        self.read_head()?;
         let ask = |this: &Self| format.layout(&this.file, &this.pending, this.at_end());
         let layout = match self.pending.contains(&terminator).then(|| ask(self)) {
             Some(answer) if answer.is_ok() || self.at_end() => answer,
@@ -141,6 +138,27 @@ impl Stream {
             ));
         }
         Ok(layout)
+    }
+
+    /// The head, with a whole line if it can, and whether it is the whole file.
+    pub(super) fn head(&mut self) -> Result<(&[u8], bool)> {
+        if self.file.terminator() != 0 {
+            self.skip_nuls()?;
+        }
+        self.read_head()?;
+        if !self.pending.contains(&self.file.terminator()) {
+            self.read_ahead(LONGEST_HEAD, ALL)?;
+        }
+        Ok((&self.pending, self.at_end()))
+    }
+
+    fn read_head(&mut self) -> Result<()> {
+        let terminator = self.file.terminator();
+        self.read_ahead(HEAD, usize::from(!self.pending.contains(&terminator)))?;
+        while !self.pending.contains(&terminator) && self.pending.len() < HEAD && !self.at_end() {
+            self.read_ahead(HEAD, 1)?;
+        }
+        Ok(())
     }
 
     /// Whether the records are made from the file's bytes, and so cannot be found in a slice.
