@@ -1,0 +1,188 @@
+//! A short cut through JSON records that one program wrote: all but their values is the same text.
+//!
+//! A skeleton is that text, learnt from valid records, with a hole for each string, number or word.
+//! It forks where records differ, as at a key that only some have, and the forks meet again. A
+//! record that fits a way through it is valid too, and has known keys in the holes, so none needs to
+//! be looked up. Any other record goes to the full scanner.
+
+mod learn;
+mod step;
+
+use self::learn::Place;
+use self::step::{Step, Walk};
+use super::keys::Wanted;
+use super::{BATCH, Rows, bits, json, low_bits, scan_afresh};
+
+/// Learning from a record costs as much as scanning several, so it waits for this many misfits.
+const MISFITS_PER_LESSON: u32 = 32;
+
+#[derive(Default)]
+pub struct Skeleton {
+    /// The first is a record's start. A step leads only to a later one.
+    joints: Vec<Joint>,
+    misfits_until_lesson: u32,
+}
+
+/// A record's start, or the end of one of its values.
+struct Joint {
+    place: Place,
+    steps: Vec<Step>,
+    /// While a batch is fitted, a bit for each line that has come this far.
+    arrived: u64,
+}
+
+impl Skeleton {
+    /// Scans a batch of JSON objects, and now and then learns from one that does not fit.
+    pub fn scan(&mut self, keys: &Wanted, rows: &mut Rows<'_>) {
+        rows.clear();
+        let misfits = low_bits(rows.lines.len()) & !self.fit(rows);
+        if misfits != 0 {
+            self.scan_misfits(keys, rows, misfits);
+        }
+    }
+
+    #[inline(never)]
+    fn scan_misfits(&mut self, keys: &Wanted, rows: &mut Rows<'_>, misfits: u64) {
+        for row in bits(misfits) {
+            let slots = &mut rows.slots[row * rows.width..][..rows.width];
+            rows.notes[row] = scan_afresh(rows.wanted, rows.lines[row], slots, |line, slots| {
+                json::scan(line, keys, slots)
+            });
+        }
+        let count = misfits.count_ones();
+        self.misfits_until_lesson = self.misfits_until_lesson.saturating_sub(count);
+        if self.misfits_until_lesson == 0
+            && let Some(row) = bits(misfits).find(|&row| rows.notes[row] == 0)
+        {
+            if self.is_full() && 2 * count as usize > rows.lines.len() {
+                self.joints.clear();
+            }
+            // Where no record can be learnt, trying each batch would double the time.
+            let is_learnt = self.learn(rows.lines[row], keys).is_some();
+            self.misfits_until_lesson = MISFITS_PER_LESSON * if is_learnt { 1 } else { 32 };
+        }
+    }
+
+    /// Fills the slots of the lines that fit, and returns a bit for each. Those of the others may
+    /// be filled wrongly.
+    ///
+    /// All lines take one step before any takes the next. Within a line each step has to wait for
+    /// the last, so this keeps the processor far busier.
+    #[inline(never)]
+    fn fit(&mut self, rows: &mut Rows<'_>) -> u64 {
+        let Some(start) = self.joints.first_mut() else {
+            return 0;
+        };
+        start.arrived = low_bits(rows.lines.len());
+        let mut walk = Walk {
+            lines: rows.lines,
+            positions: [0; BATCH],
+            slots: rows.slots,
+            width: rows.width,
+        };
+        let (mut fitting, mut ahead) = (0, &mut self.joints[..]);
+        while let Some((joint, later)) = ahead.split_first_mut() {
+            let mut waiting = std::mem::take(&mut joint.arrived);
+            for step in &joint.steps {
+                if waiting == 0 {
+                    break;
+                }
+                let tried = match joint.steps.len() {
+                    1 => waiting,
+                    _ => step.may_suit(&walk, waiting),
+                };
+                let moved = step.take(&mut walk, tried);
+                waiting ^= moved;
+                match step.skipped {
+                    Some(skipped) => later[skipped].arrived |= moved,
+                    None => fitting |= moved,
+                }
+            }
+            ahead = later;
+        }
+        fitting
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fields::scan::{Form, Line, PADDING, Slot};
+
+    fn value(rng: &mut fastrand::Rng, depth: u32) -> String {
+        let inner = |rng: &mut _| value(rng, depth + 1);
+        match rng.u8(..if depth < 2 { 12 } else { 9 }) {
+            0..4 => rng.u32(..2000).to_string(),
+            4..7 => format!("\"{}\"", "x".repeat(rng.usize(..20))),
+            7 => r#""a\"b""#.into(),
+            8 => "null".into(),
+            9 => format!("[{},{}]", inner(rng), inner(rng)),
+            _ => object(rng, depth + 1),
+        }
+    }
+
+    fn object(rng: &mut fastrand::Rng, depth: u32) -> String {
+        let keys = [
+            "a",
+            "b",
+            "a.b",
+            "a_rather_long_key_1",
+            "a_rather_long_key_2",
+            "a",
+        ];
+        let members = keys.iter().filter_map(|key| {
+            (rng.u8(..3) == 0).then(|| format!("\"{key}\":{}", value(rng, depth)))
+        });
+        format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+    }
+
+    #[test]
+    fn records_of_many_shapes_give_what_the_full_scanner_does() {
+        let mut rng = fastrand::Rng::with_seed(6);
+        let (mut keys, wanted) = (Wanted::default(), [0, 1, 2, 3]);
+        for (slot, name) in ["a", "a.b", "b.1", "a_rather_long_key_2"]
+            .iter()
+            .enumerate()
+        {
+            keys.slot(name, slot == 0, || slot);
+        }
+        let (mut skeleton, mut fitted) = (Skeleton::default(), 0);
+        for _ in 0..300 {
+            let mut texts: Vec<_> = (0..BATCH).map(|_| object(&mut rng, 0)).collect();
+            texts[0].pop();
+            texts
+                .iter_mut()
+                .for_each(|it| it.push_str(&"}".repeat(PADDING)));
+            let lines = texts
+                .iter()
+                .map(|it| Line::new(it.as_bytes(), it.len() - PADDING));
+            let lines: Vec<_> = lines.collect();
+            let mut rows = Rows {
+                lines: &lines,
+                slots: &mut [Slot::default(); 4 * BATCH],
+                width: 4,
+                notes: &mut [0; BATCH],
+                wanted: &wanted,
+            };
+            fitted += skeleton.fit(&mut rows).count_ones();
+            skeleton.scan(&keys, &mut rows);
+            let seen = |slots: &[Slot]| {
+                let slots = slots.iter().enumerate();
+                let kept = slots.filter(|(index, it)| *index > 0 || it.form != Form::Json);
+                let kept = kept.filter(|it| it.1.is_present());
+                format!("{:?}", kept.collect::<Vec<_>>())
+            };
+            for (row, &line) in lines.iter().enumerate() {
+                let mut slots = [Slot::default(); 4];
+                assert_eq!(json::scan(line, &keys, &mut slots), rows.notes[row] == 0);
+                assert_eq!(
+                    seen(&rows.slots[4 * row..][..4]),
+                    seen(&slots),
+                    "{}",
+                    texts[row]
+                );
+            }
+        }
+        assert!(fitted > 3000, "only {fitted} records took the short cut");
+    }
+}
