@@ -6,6 +6,7 @@
 //! [`Origin`] leads back to the lines of the file.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::InputFile;
@@ -20,6 +21,10 @@ const MAX_MARKS: usize = 4096;
 
 /// Makes a file's rewriter, given how many lines come before its first byte.
 pub type NewRewriter = Arc<dyn Fn(u64) -> Box<dyn Rewriter> + Send + Sync>;
+
+/// Counts the lines of `padded[..len]` if none of them could need rewriting by itself. A block of
+/// other bytes follows them.
+pub type Untouched = fn(padded: &[u8], len: usize) -> Option<u64>;
 
 /// Turns the bytes of one file into records of one line each.
 pub trait Rewriter: Send {
@@ -38,6 +43,18 @@ pub trait Rewriter: Send {
         is_last: bool,
         out: &mut LineWriter<'_>,
     ) -> Result<usize, Damage>;
+
+    /// A rewriter that leaves most lines as they are, and always takes whole lines, has a test for
+    /// them. All threads can then read its file at once.
+    fn untouched(&self) -> Option<Untouched> {
+        None
+    }
+
+    /// Counts `lines` that passed that test, and says how many came before, unless a record that is
+    /// under way needs to see them.
+    fn pass_over(&mut self, _lines: u64) -> Option<u64> {
+        None
+    }
 }
 
 /// Why no more records can be found. It is treated as a damaged compressed file is.
@@ -70,7 +87,18 @@ pub struct LineWriter<'a> {
 /// An offset in a chunk, and how many of the file's lines came before what is there.
 type Mark = (usize, u64);
 
-impl LineWriter<'_> {
+impl<'a> LineWriter<'a> {
+    fn new(room: &'a mut [u8], wanted: usize) -> Self {
+        Self {
+            room,
+            len: 0,
+            wanted,
+            marks: Vec::new(),
+            header: None,
+            is_stopped: false,
+        }
+    }
+
     /// Appends records, each ending with a newline, or a part of one.
     #[inline]
     pub(crate) fn push(&mut self, bytes: &[u8]) {
@@ -128,14 +156,7 @@ impl dyn Rewriter {
         is_whole: bool,
     ) -> (Vec<u8>, Result<usize>) {
         let mut lines = vec![0; self.room_for(sample.len())];
-        let mut out = LineWriter {
-            room: &mut lines,
-            len: 0,
-            wanted: usize::MAX,
-            marks: Vec::new(),
-            header: None,
-            is_stopped: false,
-        };
+        let mut out = LineWriter::new(&mut lines, usize::MAX);
         let outcome = self.rewrite(sample, is_whole, &mut out);
         let len = out.len;
         lines.truncate(len);
@@ -194,25 +215,14 @@ impl Rewriting {
         chunk_size: usize,
         mut read: impl FnMut(&mut [u8]) -> Result<usize>,
     ) -> Result<(Filled, u64)> {
-        let (step, reading) = (STEP.min(chunk_size), buffer.reading);
+        let step = STEP.min(chunk_size);
         let (mut len, mut marks, mut shown, mut taken) = (0, Vec::new(), step, 0);
         let (header, is_last) = loop {
             let room = len + self.rewriter.room_for(shown);
-            let room = buffer
-                .grow(room, file, 0)
-                .map_err(|error| match error.kind() {
-                    ErrorKind::BadRecord => {
-                        too_long(reading, file, self.rewriter.lines_before_open())
-                    }
-                    _ => error,
-                })?;
             let mut out = LineWriter {
-                room,
                 len,
-                wanted: chunk_size,
                 marks,
-                header: None,
-                is_stopped: false,
+                ..LineWriter::new(self.room(room, buffer, file)?, chunk_size)
             };
             let (input, is_last) = self.input.peek(shown, &mut read)?;
             let done = match self.rewriter.rewrite(input, is_last, &mut out) {
@@ -242,12 +252,71 @@ impl Rewriting {
                 false => step,
             };
         };
+        let filled = self.chunk(0..len, marks, is_last, buffer, file)?;
+        if let (Some(header), Some(format)) = (header, &file.input.format) {
+            self.context = format.layout(file, &header, true)?.context;
+        }
+        Ok((filled, taken))
+    }
+
+    pub(super) fn untouched(&self) -> Option<Untouched> {
+        self.rewriter.untouched()
+    }
+
+    /// Puts the records of the next `slice` in its place. `untouched` counts its lines, if they
+    /// passed the rewriter's test.
+    pub(super) fn fill_from_slice(
+        &mut self,
+        slice: Filled,
+        untouched: Option<u64>,
+        buffer: &mut ChunkBuffer<'_>,
+        file: &InputFile,
+    ) -> Result<Filled> {
+        if let Some(before) = untouched.and_then(|lines| self.rewriter.pass_over(lines)) {
+            return self.chunk(slice.range, vec![(0, before)], false, buffer, file);
+        }
+        let lines = buffer.bytes()[slice.range].to_vec();
+        let room = self.room(self.rewriter.room_for(lines.len()), buffer, file)?;
+        let (mut out, mut rest) = (LineWriter::new(room, usize::MAX), &lines[..]);
+        loop {
+            let done = self.rewriter.rewrite(rest, slice.is_last, &mut out);
+            rest = &rest[done.map_err(|damage| damage.in_file(file))?..];
+            if rest.is_empty() {
+                let LineWriter { len, marks, .. } = out;
+                return self.chunk(0..len, marks, slice.is_last, buffer, file);
+            }
+        }
+    }
+
+    fn room<'a>(
+        &self,
+        len: usize,
+        buffer: &'a mut ChunkBuffer<'_>,
+        file: &InputFile,
+    ) -> Result<&'a mut [u8]> {
+        let reading = buffer.reading;
+        (buffer.grow(len, file, 0)).map_err(|error| match error.kind() {
+            ErrorKind::BadRecord => too_long(reading, file, self.rewriter.lines_before_open()),
+            _ => error,
+        })
+    }
+
+    /// Makes the next chunk of the lines in `range`, unless one is too long.
+    fn chunk(
+        &mut self,
+        range: Range<usize>,
+        marks: Vec<Mark>,
+        is_last: bool,
+        buffer: &ChunkBuffer<'_>,
+        file: &InputFile,
+    ) -> Result<Filled> {
+        let (lines, reading) = (&buffer.bytes()[range.clone()], buffer.reading);
         let origin = Origin {
             marks,
             context: self.context.clone(),
         };
-        if len > reading.max_record {
-            let (lines, mut start) = (&buffer.bytes()[..len], 0);
+        if lines.len() > reading.max_record {
+            let mut start = 0;
             for end in memchr::memchr_iter(b'\n', lines) {
                 if end - start > reading.max_record {
                     let (mark, before) = origin.mark_before(start);
@@ -257,16 +326,13 @@ impl Rewriting {
                 start = end + 1;
             }
         }
-        if let (Some(header), Some(format)) = (header, &file.input.format) {
-            self.context = format.layout(file, &header, true)?.context;
-        }
-        let filled = Filled {
-            range: 0..len,
+        let offset = self.offset;
+        self.offset += lines.len() as u64;
+        Ok(Filled {
+            range,
             origin: Some(origin),
-            ..Filled::empty(self.offset, is_last)
-        };
-        self.offset += len as u64;
-        Ok((filled, taken))
+            ..Filled::empty(offset, is_last)
+        })
     }
 }
 

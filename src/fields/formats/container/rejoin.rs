@@ -10,6 +10,7 @@ use std::sync::Arc;
 use crate::fields::format::Framing;
 use crate::fields::sample::Sample;
 use crate::input::{Damage, LineWriter, Rewriter};
+use crate::simd::Positions;
 
 /// How a runtime writes pieces.
 pub trait Runtime: Send + 'static {
@@ -120,6 +121,28 @@ impl<R: Runtime> Rewriter for Rejoiner<R> {
             .flatten()
             .max_by_key(|it| it.joined.len());
         longest.map_or(self.lines, |it| it.lines_before)
+    }
+
+    fn untouched(&self) -> Option<fn(&[u8], usize) -> Option<u64>> {
+        Some(|padded, len| {
+            let (mut start, mut count) = (0, 0);
+            for end in Positions::new(padded, len, b'\n') {
+                let line = &padded[start..end];
+                if !R::is_whole(line) && R::piece(line).is_some_and(|piece| !piece.is_last) {
+                    return None;
+                }
+                (start, count) = (end + 1, count + 1);
+            }
+            (start == len).then_some(count)
+        })
+    }
+
+    fn pass_over(&mut self, lines: u64) -> Option<u64> {
+        let before = self.lines;
+        matches!(self.unfinished, [None, None]).then(|| {
+            self.lines += lines;
+            before
+        })
     }
 
     fn rewrite(
