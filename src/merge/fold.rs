@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::quota::{GroupLimit, Quota};
 use crate::error::Result;
 use crate::key::{Data, Decoder, Encoder};
 use crate::memory::{Buffer, KIB};
@@ -75,10 +76,11 @@ pub(crate) enum Fold {
     Combine(Arc<FoldValues>),
 }
 
-/// A sorted sequence with a [`Fold`] applied.
+/// A sorted sequence with a [`Fold`] applied, and then any [`GroupLimit`].
 pub(crate) struct Folded<S> {
     inner: S,
     state: Option<State>,
+    quota: Option<Quota>,
 }
 
 /// A fold reads past the record that it hands out, so it holds a copy.
@@ -97,25 +99,16 @@ struct State {
 
 impl<S: Sorted> Folded<S> {
     /// No record of `inner` may be longer than `largest`.
-    pub(crate) fn new(inner: S, fold: &Fold, largest: usize) -> Result<Self> {
-        let (combine, ignored) = match fold {
-            Fold::None => return Ok(Self { inner, state: None }),
-            Fold::First { ignored } => (None, *ignored),
-            Fold::Combine(combine) => (Some(Arc::clone(combine)), 0),
-        };
-        let state = State {
-            combine,
-            ignored,
-            record: Buffer::sparse(largest + KEY_PADDING)?,
-            key_len: 0,
-            len: 0,
-            values: Gathered::default(),
-            shared: 0,
-            ahead: None,
-        };
+    pub(crate) fn new(
+        inner: S,
+        fold: &Fold,
+        limit: Option<&GroupLimit>,
+        largest: usize,
+    ) -> Result<Self> {
         Ok(Self {
             inner,
-            state: Some(state),
+            state: State::new(fold, largest)?,
+            quota: limit.map(|limit| Quota::new(limit, largest)).transpose()?,
         })
     }
 
@@ -125,11 +118,45 @@ impl<S: Sorted> Folded<S> {
             state.ahead = None;
             state.values.starts.clear();
         }
+        self.quota.iter_mut().for_each(Quota::restart);
         &mut self.inner
     }
 }
 
 impl State {
+    fn new(fold: &Fold, largest: usize) -> Result<Option<Self>> {
+        let (combine, ignored) = match fold {
+            Fold::None => return Ok(None),
+            Fold::First { ignored } => (None, *ignored),
+            Fold::Combine(combine) => (Some(Arc::clone(combine)), 0),
+        };
+        Ok(Some(Self {
+            combine,
+            ignored,
+            record: Buffer::sparse(largest + KEY_PADDING)?,
+            key_len: 0,
+            len: 0,
+            values: Gathered::default(),
+            shared: 0,
+            ahead: None,
+        }))
+    }
+
+    #[inline(always)]
+    fn item(&self) -> Item<'_> {
+        let (key, first_value) = self.record[..self.len].split_at(self.key_len);
+        Item {
+            key,
+            padded_key: &self.record,
+            value: if self.combine.is_some() {
+                &self.values.bytes[..self.values.len]
+            } else {
+                first_value
+            },
+            shared: self.shared,
+        }
+    }
+
     #[inline]
     fn advance(&mut self, inner: &mut impl Sorted) -> Result<bool> {
         if !self.ahead.map_or_else(|| inner.advance(), Ok)? {
@@ -178,27 +205,41 @@ impl State {
 impl<S: Sorted> Sorted for Folded<S> {
     #[inline(always)]
     fn advance(&mut self) -> Result<bool> {
-        match &mut self.state {
-            None => self.inner.advance(),
-            Some(state) => state.advance(&mut self.inner),
+        match (&mut self.state, &mut self.quota) {
+            (None, None) => self.inner.advance(),
+            (Some(state), None) => state.advance(&mut self.inner),
+            (state, Some(quota)) => advance_within(quota, state, &mut self.inner),
         }
     }
 
     #[inline(always)]
     fn item(&self) -> Item<'_> {
-        let Some(state) = &self.state else {
-            return self.inner.item();
-        };
-        let (key, first_value) = state.record[..state.len].split_at(state.key_len);
-        Item {
-            key,
-            padded_key: &state.record,
-            value: if state.combine.is_some() {
-                &state.values.bytes[..state.values.len]
-            } else {
-                first_value
-            },
-            shared: state.shared,
+        match &self.state {
+            None => self.inner.item(),
+            Some(state) => state.item(),
         }
     }
+}
+
+/// Moves to the next record, folded if there is a `state`, that `quota` admits.
+#[inline(never)]
+fn advance_within(
+    quota: &mut Quota,
+    state: &mut Option<State>,
+    inner: &mut impl Sorted,
+) -> Result<bool> {
+    if let Some(state) = state {
+        while state.advance(inner)? {
+            if quota.admits(state.item()) {
+                return Ok(true);
+            }
+        }
+    } else {
+        while inner.advance()? {
+            if quota.admits(inner.item()) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }

@@ -1,18 +1,21 @@
 //! The k-way merge of runs and sorted buffers.
 //!
 //! `cuts` divides the keys into ranges that can be merged at the same time, `tree` merges one
-//! range, `fold` reduces equal keys to one record, `reclaim` frees what has been merged, and `plan`
-//! says which runs to merge first when there are too many.
+//! range, `fold` reduces equal keys to one record, `quota` keeps the first records of each group,
+//! `reclaim` frees what has been merged, and `plan` says which runs to merge first when there are
+//! too many.
 
 mod cuts;
 mod fold;
 pub(crate) mod plan;
+mod quota;
 mod reclaim;
 mod source;
 mod tree;
 
 pub(crate) use cuts::{Cutter, KeyRange, RangeSize};
 pub(crate) use fold::{Fold, FoldValues, Folded};
+pub(crate) use quota::{GroupLen, GroupLimit};
 pub(crate) use reclaim::Reclaimer;
 pub(crate) use source::SortedSource;
 pub(crate) use tree::Merger;

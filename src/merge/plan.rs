@@ -42,8 +42,8 @@ pub(crate) fn after_mapping(engine: &Engine, terms: Terms) -> Needs {
 /// Plans the merges of one shuffle.
 pub(crate) struct MergePlanner<'a> {
     pub(crate) engine: &'a Engine,
-    /// Whether equal keys are folded, which takes a copy of a record.
-    pub(crate) folds: bool,
+    /// How many copies of a record it takes to fold keys and to limit groups.
+    pub(crate) copies: usize,
 }
 
 impl MergePlanner<'_> {
@@ -117,7 +117,7 @@ impl MergePlanner<'_> {
         PassLimits {
             fan_in: self.engine.merge_factor.min(Merger::MAX_SOURCES),
             memory,
-            copies: self.folds.into(),
+            copies: self.copies,
         }
     }
 
@@ -133,7 +133,7 @@ impl MergePlanner<'_> {
                 SortedSource::Buffer(buffer) => shared += buffer.memory(),
             }
         }
-        each += (consumers.copies + usize::from(self.folds)) * largest;
+        each += (consumers.copies + self.copies) * largest;
         Planner::new(&self.engine.budget, Work::Reducing, move |terms| {
             after_mapping(self.engine, terms)
                 .fixed(

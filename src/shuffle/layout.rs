@@ -1,21 +1,24 @@
 //! What the engine puts around a job's key.
 //!
 //! ```text
-//! key   = partition (0 to 4 bytes) | the job's key | arrival order (0 to 12 bytes)
-//! order = the input's rank (0 to 4 bytes) | chunk, task or range: u32 | count of emits: u32
+//! key = partition (0 to 4 bytes, big-endian) | the job's key | arrival order, if it is kept
 //! ```
-//!
-//! All are big-endian, so that keys sort by their bytes.
 
+use super::Arrival;
 use crate::error::Result;
 use crate::key::{Data, Decoder, Encode, Encoder};
 use crate::run::RANKED_ORDER_LEN;
+
+/// What a fixed order takes beside the rank.
+const STEP_AND_COUNT: usize = 8;
 
 /// The lengths of the partition and of the arrival order in every key of a shuffle.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct KeyLayout {
     partition_len: usize,
     order_len: usize,
+    /// If orders are packed, `order_len` is what a fixed one would take.
+    is_packed: bool,
 }
 
 impl KeyLayout {
@@ -23,14 +26,33 @@ impl KeyLayout {
         Self {
             partition_len,
             order_len,
+            is_packed: false,
         }
     }
 
     /// With room for the numbers of that many `partitions`, and for the arrival order of records
     /// from that many `inputs` if it is kept.
     pub(crate) fn numbering(partitions: usize, inputs: Option<usize>) -> Self {
-        let order_len = |inputs| (8 + bytes_to_number(inputs)).min(RANKED_ORDER_LEN);
+        let order_len = |inputs| (STEP_AND_COUNT + bytes_to_number(inputs)).min(RANKED_ORDER_LEN);
         Self::new(bytes_to_number(partitions), inputs.map_or(0, order_len))
+    }
+
+    /// With shorter orders, for a shuffle in which nothing asks where the job's key ends. Kept runs
+    /// have their ranks rewritten, and a partitioner is given the job's key, so those stay as they are.
+    pub(crate) fn packed(self) -> Self {
+        let can_pack = self.partition_len == 0 && self.order_len < RANKED_ORDER_LEN;
+        Self {
+            is_packed: self.has_order() && can_pack,
+            ..self
+        }
+    }
+
+    /// The order of the records that are emitted for one `step` of the input of this `rank`.
+    pub(crate) fn arrival(self, rank: usize, step: u64) -> Arrival {
+        match self.is_packed {
+            true => Arrival::packed(rank, step, self.order_len - STEP_AND_COUNT),
+            false => Arrival::fixed(rank, step, self.order_len),
+        }
     }
 
     /// The order of the first record that is emitted for one `step` of the input of this `rank`.
@@ -61,6 +83,16 @@ impl KeyLayout {
         self.order_len > 0
     }
 
+    /// Writes a key up to its order. Its partition is still to be [set](Self::set_partition).
+    #[inline(always)]
+    pub(crate) fn encode_start(self, key: &impl Encode, to: &mut Encoder<'_>) {
+        to.start_of([0; 16], self.partition_len);
+        match self.has_order() {
+            true => key.encode(to),
+            false => key.encode_last(to),
+        }
+    }
+
     /// Writes a whole key, whose partition is still to be [set](Self::set_partition).
     #[inline(always)]
     pub(crate) fn encode(self, key: &impl Encode, order: u128, to: &mut Encoder<'_>) {
@@ -84,6 +116,7 @@ impl KeyLayout {
     /// Where the job's key ends in a whole key.
     #[inline(always)]
     pub(crate) fn job_key_end(self, key: &[u8]) -> usize {
+        debug_assert!(!self.is_packed, "a packed order's length varies");
         key.len() - self.order_len
     }
 

@@ -3,6 +3,7 @@
 //! Each thread that emits has a [`Collector`], and what they all make is a [`RunSet`]. When they
 //! have finished, `passes` merges its runs until one final merge can take the rest.
 
+mod arrival;
 mod collector;
 mod combiner;
 mod combining;
@@ -11,6 +12,7 @@ mod passes;
 
 use std::sync::{Arc, Mutex};
 
+pub(crate) use arrival::Arrival;
 pub(crate) use collector::{Allowance, Collector};
 pub(crate) use combiner::Combiner;
 pub(crate) use layout::KeyLayout;
@@ -19,7 +21,8 @@ pub(crate) use passes::FinalMerge;
 use crate::cancel::lock;
 use crate::engine::Context;
 use crate::error::Result;
-use crate::merge::{Fold, Folded, SortedSource};
+pub(crate) use crate::merge::GroupLen;
+use crate::merge::{Fold, Folded, GroupLimit, SortedSource};
 use crate::run::{Run, RunOptions, RunPlace, Sorted, write_run};
 use crate::spill::Table;
 
@@ -27,8 +30,6 @@ use crate::spill::Table;
 pub(crate) type MakeTable = dyn Fn(usize) -> Result<Box<dyn Table>> + Send + Sync;
 /// Finds the partition of the job's key.
 pub(crate) type Place = dyn Fn(&[u8]) -> Result<usize> + Send + Sync;
-/// Finds how much of a whole key names its group.
-pub(crate) type GroupLen = dyn Fn(&[u8]) -> usize + Send + Sync;
 
 /// What a shuffle knows about its keys and values.
 pub(crate) struct Rules {
@@ -41,6 +42,8 @@ pub(crate) struct Rules {
     pub(crate) make_table: Option<Arc<MakeTable>>,
     /// Only so many of the lowest records, after folding, are wanted.
     pub(crate) limit: Option<u64>,
+    /// The same for each group, in place of `limit`. No range may end inside one of its groups.
+    pub(crate) group_limit: Option<GroupLimit>,
 }
 
 impl Default for Rules {
@@ -53,7 +56,20 @@ impl Default for Rules {
             fold: Fold::None,
             make_table: None,
             limit: None,
+            group_limit: None,
         }
+    }
+}
+
+impl Rules {
+    /// Whether a merge may hand out fewer records than it reads, a `limit` apart.
+    pub(crate) fn drops_records(&self) -> bool {
+        !matches!(self.fold, Fold::None) || self.group_limit.is_some()
+    }
+
+    /// Applies the fold and the group limit to `records`, none of which is longer than `largest`.
+    fn folded<S: Sorted>(&self, records: S, largest: usize) -> Result<Folded<S>> {
+        Folded::new(records, &self.fold, self.group_limit.as_ref(), largest)
     }
 }
 
@@ -108,9 +124,9 @@ impl RunSet {
     /// Folds `records`, none longer than `largest`, into a run that has been through `level` merges.
     fn write_run(&self, records: impl Sorted, largest: usize, level: u32) -> Result<Arc<Run>> {
         let limit = self.rules.limit.unwrap_or(u64::MAX);
-        match &self.rules.fold {
-            Fold::None => self.write_unfolded(records, limit, level),
-            fold => self.write_unfolded(Folded::new(records, fold, largest)?, limit, level),
+        match self.rules.drops_records() {
+            true => self.write_unfolded(self.rules.folded(records, largest)?, limit, level),
+            false => self.write_unfolded(records, limit, level),
         }
     }
 

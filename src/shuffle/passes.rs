@@ -26,11 +26,7 @@ pub(crate) struct FinalMerge {
 impl FinalMerge {
     /// One thread's reader of ranges.
     pub(crate) fn merger(&self) -> Result<Folded<Merger>> {
-        Folded::new(
-            Merger::new(&self.sources)?,
-            &self.run_set.rules.fold,
-            self.contents.largest,
-        )
+        (self.run_set.rules).folded(Merger::new(&self.sources)?, self.contents.largest)
     }
 
     /// For a merge that reads the runs for the last time.
@@ -143,9 +139,10 @@ impl RunSet {
     }
 
     fn planner(&self) -> MergePlanner<'_> {
+        let folds = !matches!(self.rules.fold, Fold::None);
         MergePlanner {
             engine: &self.context.engine,
-            folds: !matches!(self.rules.fold, Fold::None),
+            copies: usize::from(folds) + usize::from(self.rules.group_limit.is_some()),
         }
     }
 
