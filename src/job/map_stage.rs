@@ -148,11 +148,13 @@ impl<'j> MapStage<'_, 'j> {
                 None => self.map_chunks(&input, &mut buffer, &mut mappers, worker, thread),
                 // What a mapper remembers of one input must not shape the runs of another.
                 Some(cache) => self.record(cache, &input, |worker| {
-                    self.map_chunks(&input, &mut buffer, &mut unmade(), worker, thread)
+                    let mut mappers = unmade();
+                    self.map_chunks(&input, &mut buffer, &mut mappers, worker, thread)?;
+                    worker.retire(mappers)
                 }),
             }?;
         }
-        Ok(())
+        worker.retire(mappers)
     }
 
     /// Maps chunks of `input` until it has none left.
@@ -189,7 +191,8 @@ impl<'j> MapStage<'_, 'j> {
             };
             if let Some(fresh) = self.map_one(mapper.as_mut(), &taken, worker)? {
                 // Its scratch space may have swollen too, and only one thread's may.
-                (*buffer, mappers[file.input_index]) = (fresh, None);
+                *buffer = fresh;
+                worker.retire([mappers[file.input_index].take()])?;
             }
             worker.finish_step(ticket(index), is_last)?;
         }
@@ -330,6 +333,14 @@ impl Worker {
             self.share.all_steps = Some(ticket.index + 1);
         }
         self.context.finish_ticket(ticket, is_last_of_file)
+    }
+
+    /// Takes what mappers without a task have held back, and drops them.
+    fn retire<'j>(
+        &mut self,
+        mappers: impl IntoIterator<Item = Option<Box<dyn AnyMapper + 'j>>>,
+    ) -> Result<()> {
+        (mappers.into_iter().flatten()).try_for_each(|mut it| it.finish(&mut self.context))
     }
 
     pub(super) fn add_figures(&self, tally: &Tally) {

@@ -275,14 +275,14 @@ impl<'j, G: Data, S: Data, V: Data> Mapped<'j, (G, S), V> {
 }
 
 #[cfg(feature = "cli")]
-impl<'j, V: Data> Mapped<'j, Vec<u8>, V> {
+impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
     /// Like [`reduce_grouped`](Self::reduce_grouped), for keys whose layout is known only at run
     /// time: `prefix_len` says how much of a key names its group. No such prefix may start another.
-    /// The values of equal keys come in any order.
+    /// The rest of each key is read as a `K`.
     pub(crate) fn reduce_prefixed(
         self,
         prefix_len: impl Fn(&[u8]) -> usize + Send + Sync + 'static,
-        reduce: impl Fn(&[u8], Rows<'_, Vec<u8>, V>, &mut Output) -> Result<()> + Send + Sync + 'j,
+        reduce: impl Fn(&[u8], Rows<'_, K, V>, &mut Output) -> Result<()> + Send + Sync + 'j,
     ) -> Job<'j> {
         use super::hash_partition;
         use crate::key::{TEXT_HASH_START, text_hash};
@@ -295,10 +295,9 @@ impl<'j, V: Data> Mapped<'j, Vec<u8>, V> {
                 partitions,
             )
         }));
-        self.any_order()
-            .reduced(grouping, hash, move |groups, out| {
-                groups.for_each_prefix(|prefix, rows| reduce(prefix.rest(), rows, out))
-            })
+        self.reduced(grouping, hash, move |groups, out| {
+            groups.for_each_prefix(|prefix, rows| reduce(prefix.rest(), rows, out))
+        })
     }
 }
 

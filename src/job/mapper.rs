@@ -203,6 +203,16 @@ impl<'j> Job<'j> {
         )
     }
 
+    /// Like [`map_chunks`](Self::map_chunks), for a mapper that holds records back to combine
+    /// them. Its `finish` runs before it is dropped, and may only emit, in no order.
+    #[cfg(feature = "cli")]
+    #[track_caller]
+    pub(crate) fn map_combining<M: ChunkMapper + 'j>(
+        make: impl Fn() -> M + Send + Sync + 'j,
+    ) -> Mapped<'j, M::Key, M::Value> {
+        Mapped::new(Box::new(move |_| Ok(Box::new(Stateful(make())))), false)
+    }
+
     /// Starts a job that makes one [`Mapper`] or [`ChunkMapper`] for each task.
     #[track_caller]
     pub fn map_tasks<M: ChunkMapper + 'j>(

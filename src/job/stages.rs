@@ -77,7 +77,7 @@ impl<'j, G: Data, S: Data, V: Data> Mapped<'j, (G, S), V> {
 }
 
 #[cfg(feature = "cli")]
-impl<'j, V: Data> Mapped<'j, Vec<u8>, V> {
+impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
     /// Like [`reduce_prefixed`](Self::reduce_prefixed), [into a next stage](Self::reduce_into).
     pub(crate) fn reduce_prefixed_into<NextK: Data, NextV: Data, F>(
         self,
@@ -85,11 +85,11 @@ impl<'j, V: Data> Mapped<'j, Vec<u8>, V> {
         reduce: F,
     ) -> Mapped<'j, NextK, NextV>
     where
-        F: Fn(&[u8], Rows<'_, Vec<u8>, V>, &mut Emitter<'_, NextK, NextV>) -> Result<()>,
+        F: Fn(&[u8], Rows<'_, K, V>, &mut Emitter<'_, NextK, NextV>) -> Result<()>,
         F: Send + Sync + 'j,
     {
         let grouping = Grouping::Prefix(std::sync::Arc::new(prefix_len));
-        self.any_order().feeding(grouping, move |groups, _, next| {
+        self.feeding(grouping, move |groups, _, next| {
             let mut out = Emitter::new(next, &[]);
             groups.for_each_prefix(|prefix, rows| reduce(prefix.rest(), rows, &mut out))
         })
