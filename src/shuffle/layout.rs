@@ -7,7 +7,7 @@
 use super::Arrival;
 use crate::error::Result;
 use crate::key::{Data, Decoder, Encode, Encoder};
-use crate::run::RANKED_ORDER_LEN;
+use crate::run::{Item, RANKED_ORDER_LEN};
 
 /// What a fixed order takes beside the rank.
 const STEP_AND_COUNT: usize = 8;
@@ -123,6 +123,14 @@ impl KeyLayout {
     #[inline(always)]
     pub(crate) fn job_key(self, key: &[u8]) -> &[u8] {
         &key[self.partition_len..self.job_key_end(key)]
+    }
+
+    /// The rank of the input that `item` came from, given where the order starts in its key.
+    #[inline(always)]
+    pub(crate) fn input_rank(self, item: &Item<'_>, order_start: usize) -> usize {
+        let order = item.padded_key[order_start..].first_chunk();
+        let start = u64::from(u32::from_be_bytes(*order.expect("padding")));
+        (start >> (8 * (RANKED_ORDER_LEN - self.order_len))) as usize
     }
 
     /// Where a prefix of the job's key ends in a whole key, given what measures the prefix.
