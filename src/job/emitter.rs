@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use crate::error::{Error, Result};
 use crate::key::{Encode, Encoder};
 use crate::output::{Output, Ticket};
-use crate::shuffle::{Collector, KeyLayout};
+use crate::shuffle::{Arrival, Collector, KeyLayout};
 use crate::stats::Tally;
 
 /// Where one thread's mapper or reducer writes and emits, whatever the job's types.
@@ -16,7 +16,7 @@ pub(super) struct TaskContext {
     pub(super) collector: Option<Collector>,
     layout: KeyLayout,
     /// The arrival order of the next record.
-    order: u128,
+    order: Arrival,
     pub(super) wants_no_more: bool,
     key_scratch: Vec<u8>,
 }
@@ -30,21 +30,20 @@ impl TaskContext {
                 .map(Collector::layout)
                 .unwrap_or_default(),
             collector,
-            order: 0,
+            order: Arrival::default(),
             wants_no_more: false,
             key_scratch: Vec::new(),
         }
     }
 
     pub(super) fn start_ticket(&mut self, ticket: Ticket) {
-        self.order = KeyLayout::first_order(ticket.file, ticket.index);
+        self.order = self.layout.arrival(ticket.file, ticket.index);
         self.output.start_ticket(ticket);
     }
 
     /// Fails if the count of emits has run into the next ticket's.
-    pub(super) fn finish_ticket(&mut self, ticket: Ticket, is_last_of_file: bool) -> Result<()> {
-        let next = KeyLayout::first_order(ticket.file, ticket.index + 1);
-        if self.layout.has_order() && !is_last_of_file && self.order > next {
+    pub(super) fn finish_ticket(&mut self, is_last_of_file: bool) -> Result<()> {
+        if !is_last_of_file && self.order.has_overflowed() {
             return Err(Error::task(
                 "one task emitted more than 2^32 records, which cannot be kept in order",
             ));
@@ -115,11 +114,16 @@ impl<'a, K, V> Emitter<'a, K, V> {
                 |to| value.encode_last(to),
             );
         }
-        let key = |to: &mut Encoder<'_>| {
-            layout.encode(&key, *order, to);
-            *order += 1;
-        };
-        collector.push(self.nearby, key, |to| value.encode_last(to))
+        collector.push(
+            self.nearby,
+            #[inline(always)]
+            |to| {
+                layout.encode_start(&key, to);
+                order.append(to);
+            },
+            #[inline(always)]
+            |to| value.encode_last(to),
+        )
     }
 
     /// False if so many lower keys have been emitted that `key` cannot be within the
@@ -134,7 +138,7 @@ impl<'a, K, V> Emitter<'a, K, V> {
         } = self.context;
         let bound = collector.as_ref().and_then(Collector::bound);
         bound.is_none_or(|bound| {
-            let len = Encoder::write_at(key_scratch, 0, |to| layout.encode(&key, 0, to));
+            let len = Encoder::write_at(key_scratch, 0, |to| layout.encode_start(&key, to));
             key_scratch[..len] < *bound
         })
     }

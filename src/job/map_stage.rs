@@ -332,7 +332,7 @@ impl Worker {
         if is_last_of_file {
             self.share.all_steps = Some(ticket.index + 1);
         }
-        self.context.finish_ticket(ticket, is_last_of_file)
+        self.context.finish_ticket(is_last_of_file)
     }
 
     /// Takes what mappers without a task have held back, and drops them.

@@ -128,6 +128,18 @@ impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
         self
     }
 
+    /// Like [`limit`](Self::limit), for each group: `group_len` says how much of an encoded key
+    /// names its group. No such name may start another.
+    #[cfg(feature = "cli")]
+    pub(crate) fn limit_per_group(
+        mut self,
+        records: u64,
+        group_len: impl Fn(&[u8]) -> usize + Send + Sync + 'static,
+    ) -> Self {
+        self.shuffling.limited_group = Some(Arc::new(group_len));
+        self.limit(records)
+    }
+
     /// Lets the threads share a group that is a large part of the job, by calling a reducer that
     /// takes [`Rows`] once for each [piece](Rows::piece) of it.
     pub fn share_large_groups(mut self) -> Self {

@@ -11,7 +11,7 @@ use super::shuffling::Reduction;
 use crate::cancel::lock;
 use crate::error::{Error, Result};
 use crate::memory::KIB;
-use crate::merge::{Fold, KeyRange};
+use crate::merge::KeyRange;
 use crate::output::{Output, OutputPlan, Part, Sink, Stage, Ticket};
 use crate::shuffle::{Collector, Rules, RunSet};
 use crate::stats::Phase;
@@ -102,9 +102,9 @@ impl Running {
     ) -> Result<()> {
         let (is_balanced, layout) = (reduction.is_balanced(partitions), pass.rules.layout);
         let limit = pass.rules.limit.unwrap_or(u64::MAX);
-        let (ranks, records) = match pass.rules.fold {
-            Fold::First { .. } | Fold::Combine(_) if is_balanced => self.count_folded(pass)?,
-            _ => (Vec::new(), pass.plan.merge.contents.records.min(limit)),
+        let (ranks, records) = match is_balanced && pass.rules.drops_records() {
+            true => self.count_folded(pass)?,
+            false => (Vec::new(), pass.plan.merge.contents.records.min(limit)),
         };
         let first_rank = |partition: usize| {
             (u128::from(records) * partition as u128 / partitions as u128) as u64
@@ -258,7 +258,7 @@ impl Running {
                 if task.wants_no_more {
                     return Err(Error::usage("only a mapper can call `stop_input`"));
                 }
-                task.finish_ticket(ticket(index), false)?;
+                task.finish_ticket(false)?;
                 if let Some(reclaimer) = &reclaimer {
                     reclaimer.finish(index);
                 }

@@ -6,7 +6,7 @@ use super::groups::Grouping;
 use super::partition::Partitioner;
 use super::reducer::ReducePartition;
 use crate::error::{Error, Result};
-use crate::merge::Fold;
+use crate::merge::{Fold, GroupLimit};
 use crate::shuffle::{Combiner, GroupLen, KeyLayout, Rules};
 
 /// The settings that a job gives between a mapper and its reducer.
@@ -18,6 +18,8 @@ pub(super) struct Shuffling {
     pub(super) is_unique: bool,
     pub(super) shares_groups: bool,
     pub(super) limit: Option<u64>,
+    /// If the limit is for each group, what measures a group's name in the job's key.
+    pub(super) limited_group: Option<Arc<GroupLen>>,
 }
 
 impl Shuffling {
@@ -77,12 +79,20 @@ impl Reduction<'_> {
         let shuffling = &self.shuffling;
         let place = (shuffling.partitioner.as_ref())
             .and_then(|partitioner| partitioner.placer(partitions, !shuffling.keeps_order));
-        let layout = KeyLayout::numbering(
+        let mut layout = KeyLayout::numbering(
             place.as_ref().map_or(1, |_| partitions),
             shuffling.keeps_order.then_some(inputs),
         );
         let is_balanced = self.is_balanced(partitions);
-        let group_len: Box<GroupLen> = match self.grouping.clone() {
+        let needs_key_end = match self.grouping {
+            Grouping::None => is_balanced,
+            Grouping::Key => true,
+            Grouping::Prefix(_) => false,
+        };
+        if !needs_key_end && !shuffling.is_unique {
+            layout = layout.packed();
+        }
+        let mut group_len: Box<GroupLen> = match self.grouping.clone() {
             _ if self.is_stateful => Box::new(move |_| layout.partition_len()),
             Grouping::Prefix(prefix_len) => {
                 Box::new(move |key| layout.prefix_end(key, &*prefix_len))
@@ -90,6 +100,15 @@ impl Reduction<'_> {
             Grouping::None if !shuffling.is_unique && !is_balanced => Box::new(<[u8]>::len),
             Grouping::None | Grouping::Key => Box::new(move |key| layout.job_key_end(key)),
         };
+        let per_group = shuffling.limit.zip(shuffling.limited_group.clone());
+        let group_limit = per_group.map(|(records, name_len)| GroupLimit {
+            records,
+            group_len: Arc::new(move |key| layout.prefix_end(key, &*name_len)),
+        });
+        if let Some(limit) = group_limit.clone() {
+            // A group's records are counted in one range.
+            group_len = Box::new(move |key| group_len(key).min((limit.group_len)(key)));
+        }
         let combiner = shuffling.combiner.as_ref();
         let fold = match combiner {
             Some(combiner) => Fold::Combine(Arc::clone(&combiner.fold)),
@@ -102,11 +121,11 @@ impl Reduction<'_> {
             layout,
             place,
             group_len,
-            shares_groups: shuffling.shares_groups && !is_balanced,
+            shares_groups: shuffling.shares_groups && !is_balanced && group_limit.is_none(),
             fold,
             make_table: combiner.map(|combiner| Arc::clone(&combiner.make_table)),
-            limit: shuffling.limit,
-            ..Rules::default()
+            limit: shuffling.limit.filter(|_| group_limit.is_none()),
+            group_limit,
         }
     }
 
@@ -124,6 +143,7 @@ impl Reduction<'_> {
             own.keeps_order,
             own.is_unique,
             self.is_stateful,
+            own.limited_group.is_some(),
         ];
         format!(
             "{:?}",
@@ -147,9 +167,11 @@ impl Reduction<'_> {
                 keeps_order: own.keeps_order,
                 is_unique: std::mem::take(&mut own.is_unique),
                 limit: Some(limit),
+                limited_group: own.limited_group.take(),
                 ..Shuffling::default()
             },
-            grouping: Grouping::None,
+            // The reducer needs to find the end of each key.
+            grouping: Grouping::Key,
             is_stateful: false,
             reduce: Box::new(|groups, _, next| {
                 let layout = groups.layout();
