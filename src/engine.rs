@@ -62,15 +62,16 @@ impl Engine {
     /// A quarter of the machine's or the container's memory, and all the cores that the process
     /// may use.
     pub fn new() -> Self {
+        let (budget, cancel) = (Budget::new(), Cancel::new());
         Self {
-            budget: Budget::new(),
+            stores: Stores::default().fitted(budget.memory(), &cancel),
+            budget,
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             spill_size: None,
             spill_codec: SpillCodec::default(),
             merge_factor: usize::MAX,
             block_size: BLOCK_SIZE,
-            cancel: Cancel::new(),
-            stores: Stores::default(),
+            cancel,
             cache: Default::default(),
             stats_file: None,
             spill_dirs: Vec::new(),
@@ -83,6 +84,7 @@ impl Engine {
     #[must_use]
     pub fn memory(mut self, bytes: usize) -> Self {
         self.budget = self.budget.with_memory(bytes);
+        self.stores = self.stores.fitted(self.budget.memory(), &self.cancel);
         self
     }
 
@@ -168,6 +170,7 @@ impl Engine {
     /// Lets `cancel` stop the job.
     #[must_use]
     pub fn cancel_with(mut self, cancel: Cancel) -> Self {
+        self.stores = self.stores.fitted(self.budget.memory(), &cancel);
         self.cancel = cancel;
         self
     }
@@ -183,7 +186,7 @@ impl Engine {
     #[doc(hidden)]
     #[must_use]
     pub fn faults(mut self, faults: Arc<dyn Faults>) -> Self {
-        self.stores = Stores::with_faults(faults);
+        self.stores = self.stores.with_faults(faults);
         self
     }
 

@@ -9,7 +9,7 @@ use super::glob::{Dialect, Glob, Step, is_glob};
 use super::walk::{Found, Visit, walk_glob, walk_path};
 use super::written::also_an_input;
 use crate::error::{Error, Result, printable};
-use crate::store::{FileKind, Stores, status_of};
+use crate::store::{FileKind, Stores, is_remote, status_of};
 
 /// Visits all that one of an input's paths stands for.
 pub(super) fn find(
@@ -29,6 +29,10 @@ pub(super) fn find(
     let (store, pattern) = (stores.of(path)?, path.as_os_str().as_encoded_bytes());
     match store.status(path) {
         Ok(status) => return walk_path(store, path, &status, visit),
+        // A server that has failed to answer would only fail again.
+        Err(cause) if is_remote(path) && !is_absence(&cause) => {
+            return Err(unreadable(path, cause));
+        }
         Err(_) if input.parts.is_none() && is_glob(pattern) => {}
         Err(cause) => return Err(unreadable(path, cause)),
     }
@@ -62,6 +66,15 @@ pub(super) fn find(
         ))),
         (false, false) => Err(Error::usage(format!("no file matches '{shown}'"))),
     }
+}
+
+/// Those who may not list all of a bucket are not told that a name is missing.
+fn is_absence(cause: &io::Error) -> bool {
+    use io::ErrorKind::{InvalidInput, NotADirectory, NotFound, PermissionDenied};
+    matches!(
+        cause.kind(),
+        NotFound | NotADirectory | InvalidInput | PermissionDenied
+    )
 }
 
 impl Input {

@@ -3,9 +3,12 @@
 //! The `glob` crate has no braces or `[^a]`, and passes over names that are not UTF-8. In
 //! `globset` a `?` or a class stands for a byte, not a character.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use crate::store::is_remote;
 
 /// Braces multiply, so a short pattern could otherwise stand for more names than fit in memory.
 const MAX_ALTERNATIVES: usize = 100_000;
@@ -100,8 +103,10 @@ fn without_braces(pattern: &[u8], dialect: Dialect) -> Result<Vec<Vec<u8>>, &'st
 }
 
 fn steps(path: &[u8], dialect: Dialect) -> Result<Vec<Step>, &'static str> {
-    let mut steps = Vec::from_iter(path.starts_with(b"/").then(|| Step::Name("/".into())));
-    let mut parts = path
+    let (root, rest) = path.split_at(root_len(path));
+    let root = (!root.is_empty()).then(|| OsString::from_vec(unescaped(root)));
+    let mut steps = Vec::from_iter(root.map(Step::Name));
+    let mut parts = rest
         .split(|&byte| byte == b'/')
         .filter(|part| !part.is_empty())
         .peekable();
@@ -120,6 +125,17 @@ fn steps(path: &[u8], dialect: Dialect) -> Result<Vec<Step>, &'static str> {
         steps.push(Step::Folder);
     }
     Ok(steps)
+}
+
+/// How much of a path is one step, for all its slashes. Of a URL it is the folders before the
+/// first wildcard, which saves asking the server about each.
+fn root_len(path: &[u8]) -> usize {
+    if !is_remote(Path::new(OsStr::from_bytes(path))) {
+        return usize::from(path.starts_with(b"/"));
+    }
+    let fixed = structure(path).take_while(|(_, byte, _)| !b"*?[".contains(byte));
+    let slashes = fixed.filter(|&(_, byte, _)| byte == b'/');
+    slashes.last().map_or(0, |(at, ..)| at + 1)
 }
 
 fn unescaped(part: &[u8]) -> Vec<u8> {

@@ -1,10 +1,11 @@
 //! Expands paths, folders and globs into the files to read, before any work starts.
 
+use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use super::file::{STDIN, Snapshot, changed};
@@ -15,13 +16,16 @@ use super::unpack::ARCHIVE_MEMORY;
 use super::written::{Outputs, Written};
 use super::{Format, Input, InputFile, Reading};
 use crate::budget::Needs;
+use crate::cancel::lock;
 use crate::engine::{Context, Engine};
 use crate::error::{Error, Result};
 use crate::stats::Tally;
-use crate::store::{File, FileKind, Identity, Status, Stores};
+use crate::store::{File, FileKind, Identity, Status, Stores, is_remote};
 
 /// What a job may keep for each file beside the listing, such as the number of its first task.
 const BOOKKEEPING: usize = 16;
+/// How many remote files are asked for at once, so that small ones share the wait for a server.
+const FILES_AHEAD: usize = 32;
 
 /// Every file of a job, and what reading them will take.
 pub(crate) struct Listing {
@@ -35,6 +39,35 @@ pub(crate) struct Listing {
     archives: usize,
     /// What the hungriest file's decoder needs, and that file's index.
     hungriest: Option<(usize, usize)>,
+    /// What talking to the servers of the job's inputs and outputs takes.
+    remote_memory: usize,
+    /// The first file that [`read_ahead`](Self::read_ahead) has not come to.
+    expected: Mutex<usize>,
+}
+
+/// A file that has been found, and whose head has still to be looked at.
+struct Candidate {
+    path: PathBuf,
+    status: Status,
+    /// Its input's index, and the position there of the path that led to it.
+    from: (usize, usize),
+    /// A remote file, whose head is on its way.
+    opened: Option<File>,
+}
+
+impl Candidate {
+    fn new(path: &Path, status: &Status, from: (usize, usize), stores: &Stores) -> Result<Self> {
+        let opened = is_remote(path).then(|| stores.open_listed(path, status.identity));
+        let opened = opened
+            .transpose()?
+            .inspect(|it| it.will_read(0..SNIFFED as u64));
+        Ok(Self {
+            path: path.into(),
+            status: *status,
+            from,
+            opened,
+        })
+    }
 }
 
 /// A file, as far as the listing keeps it beside its path.
@@ -107,6 +140,9 @@ impl Listing {
     pub(crate) fn of(inputs: &[&Input], written: &[Written], engine: &Engine) -> Result<Self> {
         let stores = &engine.stores;
         let outputs = Outputs::new(written, stores)?;
+        let read = inputs.iter().flat_map(|input| input.paths.iter());
+        let read: Vec<_> = read.map(PathBuf::as_path).collect();
+        let made: Vec<_> = written.iter().filter_map(Written::path).collect();
         let mut listing = Self {
             inputs: inputs
                 .iter()
@@ -120,8 +156,10 @@ impl Listing {
             pipes: 0,
             archives: 0,
             hungriest: None,
+            remote_memory: stores.memory(&read, &made),
+            expected: Mutex::default(),
         };
-        let mut has_stdin = false;
+        let (mut has_stdin, mut waiting) = (false, VecDeque::new());
         for (input_index, input) in inputs.iter().enumerate() {
             for (position, path) in input.paths.iter().enumerate() {
                 // Standard input has nothing left for a second reader.
@@ -132,11 +170,20 @@ impl Listing {
                 find(input, path, stores, &mut |path, status, found| {
                     let is_admitted = outputs.admit(path, status, found)?;
                     if is_admitted && status.kind != FileKind::Folder {
-                        listing.add(path, status, (input_index, position), stores)?;
+                        let candidate =
+                            Candidate::new(path, status, (input_index, position), stores)?;
+                        let ahead = FILES_AHEAD * usize::from(candidate.opened.is_some());
+                        waiting.push_back(candidate);
+                        for candidate in waiting.drain(..waiting.len().saturating_sub(ahead)) {
+                            listing.add(candidate, stores)?;
+                        }
                     }
                     Ok(is_admitted)
                 })?;
             }
+        }
+        for candidate in waiting {
+            listing.add(candidate, stores)?;
         }
         Ok(listing)
     }
@@ -174,6 +221,32 @@ impl Listing {
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = Arc<InputFile>> {
         (0..self.len()).map(|index| self.file(index))
+    }
+
+    /// Says that the file at `index` is about to be opened, and after it those whose index
+    /// `is_wanted`. Remote ones start to arrive meanwhile.
+    pub(crate) fn read_ahead(
+        &self,
+        index: usize,
+        is_wanted: &dyn Fn(usize) -> bool,
+        stores: &Stores,
+    ) {
+        if self.remote_memory == 0 {
+            return;
+        }
+        let mut next = lock(&self.expected);
+        *next = (*next).max(index + 1);
+        while *next < self.len().min(index + FILES_AHEAD) {
+            let file = self.file(*next);
+            if let Some(identity) = file.identity()
+                && is_remote(file.name())
+                && is_wanted(*next)
+                && !stores.expect(file.name(), identity)
+            {
+                break;
+            }
+            *next += 1;
+        }
     }
 
     /// How many of the files need one decoder, of a size that is known.
@@ -214,6 +287,7 @@ impl Listing {
     /// That, and what the inputs' formats need. Decoders are apart.
     pub(crate) fn needs(&self) -> Needs {
         let own = Needs::new().fixed(format!("reading {} files", self.len()), self.memory());
+        let own = own.fixed("reaching remote files", self.remote_memory);
         self.formats()
             .fold(own, |needs, format| needs.and(format.needs()))
     }
@@ -250,13 +324,13 @@ impl Listing {
         self.formats().try_for_each(|format| format.finish())
     }
 
-    fn add(
-        &mut self,
-        path: &Path,
-        status: &Status,
-        from: (usize, usize),
-        stores: &Stores,
-    ) -> Result<()> {
+    fn add(&mut self, candidate: Candidate, stores: &Stores) -> Result<()> {
+        let Candidate {
+            ref path,
+            status,
+            from,
+            opened,
+        } = candidate;
         let mut entry = Entry {
             input_index: from.0,
             position: from.1,
@@ -270,7 +344,8 @@ impl Listing {
             let mut head = [0; SNIFFED];
             let head = &mut head[..identity.len.min(SNIFFED as u64) as usize];
             let is_stdin = path == Path::new(STDIN);
-            if has_size(&super::file::open(path, stores)?, head, is_stdin)? {
+            let file = opened.map_or_else(|| super::file::open(path, stores), Ok)?;
+            if has_size(&file, head, is_stdin)? {
                 entry.snapshot = Some(Snapshot::new(identity, head));
                 entry.is_sized = !is_stdin;
             }

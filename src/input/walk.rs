@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::ErrorKind::{NotADirectory, NotFound};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::glob::{Glob, Step, characters};
-use crate::error::{Error, Result};
-use crate::store::{Entries, FileKind, Identity, Status, Store};
+use crate::error::{Error, Result, printable};
+use crate::store::{COMMITTING, Entries, FileKind, Identity, Status, Store, is_remote};
 
 /// How the walk came to a file or a folder.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,6 +53,24 @@ pub(crate) fn walk_glob(store: &dyn Store, glob: &Glob, visit: &mut Visit<'_>) -
         .flatten()
         .any(|step| matches!(step, Step::AnyFolders));
     walk.enter(Path::new(""), false, &ways)
+}
+
+/// The refusal to read a folder that has [`COMMITTING`].
+pub(super) fn half_committed(folder: &Path) -> Error {
+    let folder = printable(folder.as_os_str().as_encoded_bytes());
+    Error::usage(format!(
+        "cannot read '{folder}': it has {COMMITTING}, so it may hold a mix of old files and new"
+    ))
+    .with_hint("wait for the job that writes it; if that has died, run it again with --overwrite")
+}
+
+/// The path of an entry. On S3 a folder's name may be empty, as in `logs//today`.
+fn child(folder: &Path, name: &OsStr) -> PathBuf {
+    let mut path = folder.join(name);
+    if name.is_empty() {
+        path.as_mut_os_string().push("/");
+    }
+    path
 }
 
 /// The steps of a glob that are still to match.
@@ -134,11 +152,14 @@ impl<'a, 'v> Walk<'a, 'v> {
             };
             entries = (self.store.list(path)).map_err(|cause| Error::io("list", path, cause))?;
             entries.sort();
+            if is_remote(folder) && entries.iter().any(|(name, _)| name == COMMITTING) {
+                return Err(half_committed(folder));
+            }
         }
         let mut named = named.into_iter().peekable();
-        for (name, kind) in entries.iter() {
+        for ((name, kind), status) in entries.iter().zip(entries.statuses()) {
             while let Some((name, ways)) = named.next_if(|(next, _)| *next < name) {
-                self.step(&folder.join(name), None, false, &ways)?;
+                self.step(&folder.join(name), None, None, false, &ways)?;
             }
             let by_name = named.next_if(|(next, _)| *next == name);
             let is_named = by_name.is_some();
@@ -153,22 +174,24 @@ impl<'a, 'v> Walk<'a, 'v> {
             let is_read = is_read && !is_hidden(name.as_encoded_bytes());
             if is_read || !ways.is_empty() {
                 self.step(
-                    &folder.join(name),
+                    &child(folder, name),
                     Some(kind).filter(|_| is_read || !is_named),
+                    status.filter(|_| !is_named),
                     is_read,
                     &ways,
                 )?;
             }
         }
-        named.try_for_each(|(name, ways)| self.step(&folder.join(name), None, false, &ways))
+        named.try_for_each(|(name, ways)| self.step(&folder.join(name), None, None, false, &ways))
     }
 
     /// Looks at an entry of a folder. It has a `kind` if it comes from the folder's listing, and
-    /// not from a name in the glob.
+    /// not from a name in the glob. Some listings make its status `known` too.
     fn step(
         &mut self,
         path: &Path,
         kind: Option<FileKind>,
+        known: Option<Status>,
         is_read: bool,
         ways: &[Way<'_>],
     ) -> Result<()> {
@@ -176,7 +199,7 @@ impl<'a, 'v> Walk<'a, 'v> {
         if !matches && !is_read && matches!(kind, Some(FileKind::File | FileKind::Special)) {
             return Ok(());
         }
-        let status = match self.store.status(path) {
+        let status = match known.map_or_else(|| self.store.status(path), Ok) {
             Ok(status) => status,
             Err(cause) => {
                 let is_wanted = kind.is_some() && (matches || is_read);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::walk::Found;
 use crate::error::{Error, Result, printable};
-use crate::store::{FileKind, Status, Stores, names_open_file};
+use crate::store::{FileKind, Status, Stores, is_remote, names_open_file};
 
 /// Something that a job writes. It must cost no input its records, and double none in the next run.
 pub(crate) enum Written {
@@ -17,6 +17,15 @@ pub(crate) enum Written {
     Private(PathBuf),
     /// Written where it is, so it cannot be an input at all.
     Open { status: Status, role: &'static str },
+}
+
+impl Written {
+    pub(super) fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File { path, .. } | Self::Folder(path) | Self::Private(path) => Some(path),
+            Self::Open { .. } => None,
+        }
+    }
 }
 
 /// Those of the things written that exist already.
@@ -69,6 +78,9 @@ impl<'a> Outputs<'a> {
             let Written::Private(folder) = written else {
                 continue;
             };
+            if is_remote(path) {
+                continue;
+            }
             let store = stores.of(path)?;
             // A glob is judged by its longest start that exists.
             let start = path.ancestors().find_map(|start| store.resolve(start).ok());

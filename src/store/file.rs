@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 
 use super::{Handle, Status};
@@ -54,6 +55,12 @@ impl File {
             }
             _ => self.error("read", cause),
         })
+    }
+
+    /// Says that all of `range` will soon be read, in order. A remote file then fetches ahead only
+    /// what it has been told of.
+    pub(crate) fn will_read(&self, range: Range<u64>) {
+        self.handle.will_read(range);
     }
 
     /// Writes on from the last write.

@@ -1,6 +1,6 @@
 //! The seam that every file operation crosses: list, open, read a range, create, commit.
 //!
-//! A [`Store`] is a place that holds files, such as the `local` file system. [`Stores`] picks one
+//! A [`Store`] is a place that holds files, the `local` file system or a `remote` one. [`Stores`] picks one
 //! by a path's scheme, and hands out [`File`]s whose errors carry their names. Tests put the
 //! `faulty` store in between, to make any operation fail.
 
@@ -9,11 +9,15 @@ mod entries;
 mod faulty;
 mod file;
 mod local;
+#[cfg(any(feature = "s3", feature = "hdfs"))]
+mod remote;
 mod staged;
 mod staging;
+mod url;
 
 use std::fs;
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -23,14 +27,20 @@ pub use faulty::{Faults, Operation};
 pub(crate) use file::File;
 pub(crate) use local::{names_open_file, status_of};
 pub(crate) use staging::is_bookkeeping;
+pub(crate) use url::{is_remote, refuse_url};
 
 use self::faulty::Faulty;
 use self::local::Local;
+#[cfg(any(feature = "s3", feature = "hdfs"))]
+use self::remote::Remotes;
+use self::url::Url;
 use crate::cancel::Cancel;
 use crate::error::{Error, Result};
 
 /// The file that marks a folder as a job's finished output.
 pub(crate) const SUCCESS: &str = "_SUCCESS";
+/// The file that marks a folder whose commit, in a store that cannot rename, has not ended.
+pub(crate) const COMMITTING: &str = "_COMMITTING";
 
 /// A place that holds files.
 pub(crate) trait Store: Send + Sync {
@@ -45,6 +55,12 @@ pub(crate) trait Store: Send + Sync {
 
     /// Opens a file to read.
     fn open(&self, path: &Path) -> io::Result<Box<dyn Handle>>;
+
+    /// Opens a file that was seen to have this `identity`, which spares a remote store a question.
+    /// The caller has still to compare the two.
+    fn open_listed(&self, path: &Path, _identity: Identity) -> io::Result<Box<dyn Handle>> {
+        self.open(path)
+    }
 
     /// Opens an output that cannot be replaced but only written to, such as a device. `None` if
     /// `path` is not one.
@@ -68,6 +84,9 @@ pub(crate) trait Handle: Send + Sync {
 
     /// Fills `buffer` from `offset`, or fails with `UnexpectedEof`.
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
+
+    /// See [`File::will_read`].
+    fn will_read(&self, _range: Range<u64>) {}
 
     /// Writes all of `bytes`, on from the last write.
     fn write(&self, bytes: &[u8]) -> io::Result<()>;
@@ -105,7 +124,7 @@ pub(crate) struct NewOutput<'a> {
     pub(crate) cancel: &'a Cancel,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum FileKind {
     File,
     Folder,
@@ -149,31 +168,101 @@ impl Identity {
 }
 
 /// The stores that a job can reach.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Stores {
     faulty: Option<Arc<Faulty<Local>>>,
+    #[cfg(any(feature = "s3", feature = "hdfs"))]
+    remotes: Arc<Remotes>,
+}
+
+/// For a look at a file outside a job, with the least memory.
+impl Default for Stores {
+    fn default() -> Self {
+        Self {
+            faulty: None,
+            #[cfg(any(feature = "s3", feature = "hdfs"))]
+            remotes: Arc::new(Remotes::new(0, &Cancel::new())),
+        }
+    }
+}
+
+#[cfg(any(feature = "s3", feature = "hdfs"))]
+impl Stores {
+    /// The same stores, for jobs that have so much `memory` and that `cancel` stops.
+    pub(crate) fn fitted(self, memory: usize, cancel: &Cancel) -> Self {
+        Self {
+            remotes: Arc::new(Remotes::new(memory, cancel)),
+            ..self
+        }
+    }
+
+    /// The memory that a job needs to have these inputs and outputs.
+    pub(crate) fn memory<'a>(&self, read: &[&'a Path], written: &[&'a Path]) -> usize {
+        let mut clients = Vec::new();
+        for path in read.iter().chain(written) {
+            if let Ok(Some(url)) = Url::parse(path)
+                && clients.iter().all(|&(scheme, _)| scheme != url.scheme)
+            {
+                clients.push((url.scheme, Remotes::client_memory(path)));
+            }
+        }
+        let reads = read.iter().any(|path| is_remote(path));
+        let window = usize::from(reads) * self.remotes.window_memory();
+        clients.iter().map(|(_, memory)| memory).sum::<usize>() + window
+    }
+
+    /// Says that a listed remote file will soon be opened. False if it is too early to say so.
+    pub(crate) fn expect(&self, path: &Path, identity: Identity) -> bool {
+        self.remotes.expect(path, identity)
+    }
+}
+
+/// With no remote store built in, there is nothing to do.
+#[cfg(not(any(feature = "s3", feature = "hdfs")))]
+impl Stores {
+    pub(crate) fn fitted(self, _: usize, _: &Cancel) -> Self {
+        self
+    }
+
+    pub(crate) fn memory(&self, _: &[&Path], _: &[&Path]) -> usize {
+        0
+    }
+
+    pub(crate) fn expect(&self, _: &Path, _: Identity) -> bool {
+        false
+    }
 }
 
 impl Stores {
     /// The same stores, misbehaving as `faults` say.
-    pub(crate) fn with_faults(faults: Arc<dyn Faults>) -> Self {
+    pub(crate) fn with_faults(self, faults: Arc<dyn Faults>) -> Self {
         Self {
             faulty: Some(Arc::new(Faulty::new(Local, faults))),
+            ..self
         }
     }
 
     /// The store that holds `path`.
     pub(crate) fn of(&self, path: &Path) -> Result<&dyn Store> {
-        refuse_url(path)?;
-        Ok(match &self.faulty {
-            Some(faulty) => &**faulty,
-            None => &Local,
+        Ok(match (Url::parse(path)?, &self.faulty) {
+            #[cfg(any(feature = "s3", feature = "hdfs"))]
+            (Some(_), _) => &*self.remotes,
+            (_, Some(faulty)) => &**faulty,
+            (_, None) => &Local,
         })
     }
 
     /// Opens a file to read.
     pub(crate) fn open(&self, path: &Path) -> Result<File> {
         match self.of(path)?.open(path) {
+            Ok(handle) => Ok(File::new(handle, path)),
+            Err(cause) => Err(Error::io("read", path, cause)),
+        }
+    }
+
+    /// Opens a file that was seen to have this `identity`. A local one may have changed since.
+    pub(crate) fn open_listed(&self, path: &Path, identity: Identity) -> Result<File> {
+        match self.of(path)?.open_listed(path, identity) {
             Ok(handle) => Ok(File::new(handle, path)),
             Err(cause) => Err(Error::io("read", path, cause)),
         }
@@ -202,23 +291,4 @@ impl Stores {
                 .with_hint("name a folder that exists and is writable with --spill-dir")),
         }
     }
-}
-
-/// Fails if `path` is a URL. The message has only its scheme, as the rest may hold a password.
-pub(crate) fn refuse_url(path: &Path) -> Result<()> {
-    let text = path.as_os_str().as_encoded_bytes();
-    let is_scheme = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
-    let (scheme, rest) = text.split_at(text.iter().take_while(is_scheme).count());
-    if !scheme.first().is_some_and(u8::is_ascii_alphabetic) || !rest.starts_with(b":/") {
-        return Ok(());
-    }
-    // Hadoop also writes `hdfs:/path`, which may just as well be in a folder of that name.
-    if !rest.starts_with(b"://") && path.iter().next().is_some_and(|it| Path::new(it).is_dir()) {
-        return Ok(());
-    }
-    let scheme = scheme.escape_ascii();
-    let message =
-        format!("cannot use a URL with the scheme '{scheme}': only local files are supported");
-    Err(Error::usage(message)
-        .with_hint("give a local path, or pipe the data in or out with the store's own command"))
 }

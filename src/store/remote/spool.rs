@@ -1,0 +1,95 @@
+//! A local folder in which a remote folder's files wait to be uploaded.
+
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, printable};
+use crate::store::staging::Staging;
+use crate::store::{Handle, NewOutput};
+
+/// Vanishes when it is dropped or the job is abandoned. The next job clears a killed one's.
+pub(in crate::store) struct Spool {
+    content: PathBuf,
+    _staging: Staging,
+}
+
+impl Spool {
+    pub(in crate::store) fn new(output: &NewOutput<'_>) -> io::Result<Self> {
+        let made = Staging::beside(&output.spare_folder.join("upload"), output.cancel);
+        let staging = made.map_err(|cause| unusable(output.spare_folder, cause))?;
+        let content = staging.join("new");
+        // The folder around it is often shared with other users.
+        DirBuilder::new().mode(0o700).create(&content)?;
+        Ok(Self {
+            content,
+            _staging: staging,
+        })
+    }
+
+    pub(in crate::store) fn path(&self) -> &Path {
+        &self.content
+    }
+
+    /// Makes a file, or opens it again.
+    pub(in crate::store) fn open(&self, name: &Path) -> io::Result<Box<dyn Handle>> {
+        key_of(name)?;
+        let path = self.content.join(name);
+        // Not `create_dir_all`, which would bring back a spool that a signal has just removed.
+        let folders: Vec<_> = path
+            .ancestors()
+            .skip(1)
+            .take_while(|it| *it != self.content)
+            .collect();
+        for folder in folders.into_iter().rev() {
+            match fs::create_dir(folder) {
+                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
+                made => made?,
+            }
+        }
+        let mut options = OpenOptions::new();
+        Ok(Box::new(
+            options.read(true).write(true).create(true).open(path)?,
+        ))
+    }
+
+    /// The name and the length of every file, at any depth, in order.
+    pub(in crate::store) fn files(&self) -> io::Result<Vec<(String, u64)>> {
+        let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(self.content.join(&folder))? {
+                let entry = entry?;
+                let name = folder.join(entry.file_name());
+                if entry.file_type()?.is_dir() {
+                    folders.push(name);
+                    continue;
+                }
+                match fs::metadata(entry.path()) {
+                    Ok(it) if it.is_file() => files.push((key_of(&name)?.into(), it.len())),
+                    _ => return Err(unfit(&name, "is not a plain file")),
+                }
+            }
+        }
+        files.sort_unstable();
+        Ok(files)
+    }
+}
+
+/// Names the local folder, which a message about a remote output would not suggest.
+pub(in crate::store) fn unusable(folder: &Path, cause: io::Error) -> io::Error {
+    let failure = Error::io("stage it in", folder, cause);
+    io::Error::other(format!("{failure}; choose another folder with --spill-dir"))
+}
+
+fn key_of(name: &Path) -> io::Result<&str> {
+    name.to_str()
+        .ok_or_else(|| unfit(name, "is not UTF-8, as a remote file's name must be"))
+}
+
+fn unfit(name: &Path, why: &str) -> io::Error {
+    io::Error::other(format!(
+        "'{}' {why}",
+        printable(name.as_os_str().as_encoded_bytes())
+    ))
+}
