@@ -201,9 +201,7 @@ impl Listing {
             entry.snapshot.map(|it| it.identity),
         );
         Arc::new(InputFile {
-            path: OsString::from_vec(path).into(),
             index,
-            input: Arc::clone(input),
             input_index: entry.input_index,
             len: identity.filter(|_| entry.is_sized).map(|it| it.len),
             snapshot: entry.snapshot,
@@ -214,8 +212,7 @@ impl Listing {
                 .parts
                 .as_ref()
                 .map(|parts| parts[entry.position].clone()),
-            layers: Vec::new(),
-            notes: Arc::default(),
+            ..InputFile::new(OsString::from_vec(path).into(), input)
         })
     }
 
