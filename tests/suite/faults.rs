@@ -69,7 +69,7 @@ impl Bench {
         })
         .each(|key, count, out| {
             hook("reducer");
-            if has_names && key.len() == 3 && key < b"135" {
+            if has_names && key.len() == 3 && key < b"135".as_slice() {
                 out.file([b"some/", key].concat(), Codec::NONE)?
                     .write(count)?;
             }
