@@ -106,6 +106,12 @@ impl Cursor {
         }
     }
 
+    /// The present value, as it was encoded.
+    #[inline(always)]
+    pub(super) fn value(&self) -> &[u8] {
+        self.records.item().value
+    }
+
     /// Decodes the present key from `start` on, and the value.
     #[inline(always)]
     pub(super) fn decode<K: Data, V: Data>(&mut self, start: usize) -> (K::Ref<'_>, V::Ref<'_>) {

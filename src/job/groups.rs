@@ -119,7 +119,7 @@ impl Groups {
 
     /// Calls `visit` with the start of each group's keys, less the partition, and with its records.
     #[inline(always)]
-    fn for_each_group(
+    pub(super) fn for_each_group(
         &mut self,
         mut visit: impl FnMut(&mut Decoder<'_>, &mut Cursor, Group<'_>) -> Result<()>,
     ) -> Result<()> {

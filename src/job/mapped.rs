@@ -34,6 +34,7 @@ impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
         let job = Job::new(Mapping {
             mappers: vec![mapper],
             more_inputs: Vec::new(),
+            right_inputs: 0,
             formats: vec![None],
             is_stateful,
             task_size: TASK_SIZE,
@@ -65,29 +66,39 @@ impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
     /// Also reads `input`, after the job's own, with the mapper of `other`. The two share one
     /// shuffle, so a combiner, a limit and the like come after this call.
     pub fn with_input(mut self, input: Input, other: Self) -> Self {
-        let (job, mut theirs) = (&mut self.job, other.job.mapping);
-        other
-            .job
-            .misuse
-            .into_iter()
-            .for_each(|error| job.refuse(error));
-        if !job.stages.is_empty() || !other.job.stages.is_empty() {
+        self.add_input("with_input", input, other.job, &other.shuffling);
+        self
+    }
+
+    /// Takes over the mappers of `other` for the `method` of that name.
+    pub(super) fn add_input(
+        &mut self,
+        method: &str,
+        input: Input,
+        other: Job<'j>,
+        settings: &Shuffling,
+    ) {
+        let (job, mut theirs) = (&mut self.job, other.mapping);
+        other.misuse.into_iter().for_each(|error| job.refuse(error));
+        if !job.stages.is_empty() || !other.stages.is_empty() {
             let error = Error::usage("only the first stage of a job reads inputs");
-            job.refuse(error.with_hint("call `with_input` before `reduce_into`"));
+            job.refuse(error.with_hint(format!("call `{method}` before `reduce_into`")));
         }
         let has_own_tasks = ![TASK_SIZE, job.mapping.task_size].contains(&theirs.task_size);
-        let setting = other.shuffling.first_not_in(&self.shuffling);
+        let setting = settings.first_not_in(&self.shuffling);
         if let Some(setting) = setting.or(has_own_tasks.then_some("`task_size`")) {
             let error = Error::usage(format!("{setting} cannot be for one input alone"));
-            job.refuse(error.with_hint("set it for all of them, after `with_input`"));
+            job.refuse(error.with_hint(match method {
+                "join" => "set it on the left side, for both",
+                _ => "set it for all of them, after `with_input`",
+            }));
         }
         job.mapping.mappers.append(&mut theirs.mappers);
         job.mapping.formats.append(&mut theirs.formats);
-        job.dependencies.extend(other.job.dependencies);
+        job.dependencies.extend(other.dependencies);
         job.mapping.more_inputs.push(input);
         job.mapping.more_inputs.append(&mut theirs.more_inputs);
         job.mapping.is_stateful |= theirs.is_stateful;
-        self
     }
 
     /// Makes each task this many bytes of a plain file, rounded up to 4 MiB, in place of 64 MiB.

@@ -7,9 +7,12 @@ mod caching;
 mod cursor;
 mod emitter;
 mod groups;
+mod held;
+mod joined;
 mod map_stage;
 mod mapped;
 mod mapper;
+mod pairing;
 mod partition;
 mod plan;
 mod reduce_stage;
@@ -23,8 +26,12 @@ mod streamed;
 use std::sync::Arc;
 
 pub use emitter::Emitter;
+pub use joined::Joined;
 pub use mapped::Mapped;
 pub use mapper::{ChunkMapper, Mapper, Task};
+pub use pairing::JoinKind;
+#[cfg(feature = "cli")]
+pub(crate) use pairing::{Pairs, Side};
 pub use partition::hash_partition;
 pub use reducer::{Partition, Reducer};
 pub use rows::{Piece, Rows, Values};
@@ -81,9 +88,12 @@ pub struct Job<'j> {
 
 /// The mappers of a job.
 struct Mapping<'j> {
-    /// One for the input given to [`Job::run`], then one for each of `more_inputs`.
+    /// One for each input, in the order that they are read.
     mappers: Vec<Box<MakeMapper<'j>>>,
+    /// All the inputs but the one given to [`Job::run`].
     more_inputs: Vec<Input>,
+    /// How many of them come before that one: those of a join's right side.
+    right_inputs: usize,
     /// For each mapper, the format that it gives its input, if it does.
     formats: Vec<Option<Arc<dyn MapperFormat>>>,
     /// Whether each mapper sees one whole task.
@@ -91,6 +101,16 @@ struct Mapping<'j> {
     task_size: u64,
     /// The name of the type of their keys and values.
     emitted: &'static str,
+}
+
+impl Mapping<'_> {
+    /// Makes all but the first `left_inputs` a join's right side.
+    fn put_right_side_first(&mut self, left_inputs: usize) {
+        self.mappers.rotate_left(left_inputs);
+        self.formats.rotate_left(left_inputs);
+        self.more_inputs.rotate_left(left_inputs - 1);
+        self.right_inputs = self.mappers.len() - left_inputs;
+    }
 }
 
 /// The format in which a mapper has its input read.

@@ -50,6 +50,8 @@ pub(super) struct Reducers {
     pub(super) threads: usize,
     /// How many copies of the largest record each keeps.
     pub(super) copies: usize,
+    /// What else they keep.
+    pub(super) needs: Needs,
     /// Whether they emit into the shuffle of a next job.
     pub(super) feed_shuffle: bool,
 }
@@ -242,8 +244,9 @@ impl Stages<'_> {
     /// Merges runs with each other until `reducers` can take the rest.
     pub(super) fn reduce(&self, shuffle: &Arc<RunSet>, reducers: &Reducers) -> Result<ReducePlan> {
         let engine = &self.context.engine;
+        let own = reducers.needs.clone();
         if !reducers.feed_shuffle {
-            return self.final_merge(shuffle, reducers.threads, reducers.copies, Needs::new());
+            return self.final_merge(shuffle, reducers.threads, reducers.copies, own);
         }
         // Large buffers are only for speed, so they give way to long records.
         let assured = (engine.memory_limit() / NEXT_SHUFFLE_SHARE)
@@ -252,6 +255,7 @@ impl Stages<'_> {
         let emitted = (2 * shuffle.largest()).min(engine.max_encoded());
         let collecting = self
             .spilling()
+            .and(own)
             .per_thread("feeding the next stage", ordinary(CHUNK) + emitted)
             .fixed("feeding the next stage", assured);
         let mut plan = self.final_merge(shuffle, reducers.threads, reducers.copies, collecting)?;

@@ -5,9 +5,11 @@ use std::sync::{Arc, Mutex};
 use super::Running;
 use super::emitter::TaskContext;
 use super::groups::{Grouping, Groups, PartitionEnd};
+use super::held::Held;
 use super::plan::{ReducePlan, Reducers};
 use super::reducer::Partition;
 use super::shuffling::Reduction;
+use crate::budget::Needs;
 use crate::cancel::lock;
 use crate::error::{Error, Result};
 use crate::memory::KIB;
@@ -74,6 +76,7 @@ impl Running {
     ) -> Result<Pass<'a>> {
         let is_balanced = reduction.is_balanced(partitions);
         let is_grouped = is_balanced || !matches!(reduction.grouping, Grouping::None);
+        let is_join = reduction.shuffling.is_join;
         let reducers = Reducers {
             threads: match reduction.is_stateful {
                 _ if runs.rules.limit.is_some() => 1,
@@ -81,7 +84,12 @@ impl Running {
                 true => partitions,
                 false => runs.bytes().div_ceil(BYTES_PER_THREAD) as usize,
             },
-            copies: 1 + usize::from(is_grouped),
+            // A join has a right value in hand too, and may unescape it.
+            copies: 1 + usize::from(is_grouped) + 2 * usize::from(is_join),
+            needs: match is_join {
+                true => Held::needs(&self.context.engine),
+                false => Needs::new(),
+            },
             feed_shuffle: next.is_some(),
         };
         Ok(Pass {
@@ -127,6 +135,8 @@ impl Running {
                     cancel: &self.context.cancel,
                     turn: &task.output.turn(),
                     output_folder: self.files.staged_folder(),
+                    context: &self.context,
+                    right_files: self.right_files,
                 };
                 (reduction.reduce)(groups, &partition, task)
             };

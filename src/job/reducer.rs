@@ -6,6 +6,7 @@ use super::emitter::TaskContext;
 use super::groups::Groups;
 use super::rows::Values;
 use crate::cancel::Cancel;
+use crate::engine::Context;
 use crate::error::Result;
 use crate::key::Data;
 use crate::output::{Output, Turn};
@@ -42,6 +43,9 @@ pub struct Partition<'a> {
     pub turn: &'a Turn,
     /// If the destination is a folder: files put here are committed with the output.
     pub output_folder: Option<&'a Path>,
+    pub(super) context: &'a Context,
+    /// In a join, how many of the job's first files are its right side.
+    pub(super) right_files: usize,
 }
 
 /// Reduces what a range has of one partition.

@@ -9,7 +9,7 @@ use super::partition::Partitioner;
 use crate::cache::{Cache, resolved};
 use crate::engine::{Context, Engine};
 use crate::error::{Error, Result};
-use crate::input::{Input, Listing, Written};
+use crate::input::{Input, InputFile, Listing, Written};
 use crate::output::{Destination, Files, Names, Part, Stage};
 use crate::shuffle::RunSet;
 use crate::stats::{Phase, Stats};
@@ -23,6 +23,8 @@ pub(super) struct Running {
     pub(super) files: Arc<Files>,
     pub(super) destination: Destination,
     pub(super) names: Arc<Names>,
+    /// In a join, how many of the first files are its right side.
+    pub(super) right_files: usize,
 }
 
 impl Job<'_> {
@@ -33,9 +35,10 @@ impl Job<'_> {
         destination: &Destination,
         engine: &Engine,
     ) -> Result<Stats> {
-        let more_inputs = std::mem::take(&mut self.mapping.more_inputs);
+        let mut inputs = std::mem::take(&mut self.mapping.more_inputs);
+        inputs.insert(self.mapping.right_inputs, input.clone());
         let formats = std::mem::take(&mut self.mapping.formats);
-        let inputs = [input.clone()].into_iter().chain(more_inputs).zip(&formats);
+        let inputs = inputs.into_iter().zip(&formats);
         let inputs = inputs.map(|(input, format)| match format {
             Some(format) => format.apply_to(input),
             None => Ok(input),
@@ -91,7 +94,9 @@ impl Job<'_> {
             .and(cache.needs(&listing))
             .per_thread("this job", self.reserved_per_thread);
         let context = Context::new(&engine.clone().needing(needs), self.stages.is_empty());
+        let is_right = |file: &Arc<InputFile>| file.input_index < self.mapping.right_inputs;
         let job = Running {
+            right_files: listing.iter().take_while(is_right).count(),
             files: Arc::new(Files::create(destination, &listing, &context)?),
             destination: destination.clone(),
             names: Arc::new(Names::new(&context)),

@@ -17,6 +17,7 @@ pub(super) struct Shuffling {
     pub(super) keeps_order: bool,
     pub(super) is_unique: bool,
     pub(super) shares_groups: bool,
+    pub(super) is_join: bool,
     pub(super) limit: Option<u64>,
     /// If the limit is for each group, what measures a group's name in the job's key.
     pub(super) limited_group: Option<Arc<GroupLen>>,
@@ -45,6 +46,16 @@ impl Shuffling {
         ];
         let first = differences.into_iter().find(|(_, differs)| *differs);
         first.map(|(method, _)| method)
+    }
+
+    /// The first method that was called, of those that keep some values from the reducer.
+    pub(super) fn first_that_drops_values(&self) -> Option<&'static str> {
+        let settings = [
+            ("`combine`", self.combiner.is_some()),
+            ("`unique`", self.is_unique),
+            ("`limit`", self.limit.is_some()),
+        ];
+        settings.into_iter().find(|it| it.1).map(|it| it.0)
     }
 
     /// Refuses a setting that a reducer of such groups would leave without effect.

@@ -45,7 +45,7 @@ impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
         })
     }
 
-    fn feeding<NextK: Data, NextV: Data>(
+    pub(super) fn feeding<NextK: Data, NextV: Data>(
         mut self,
         grouping: Grouping,
         reduce: impl ReducePartition + 'j,
