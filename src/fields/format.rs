@@ -10,6 +10,7 @@ use super::scan::skeleton::Skeleton;
 use super::scan::{Line, Rows};
 use super::spec::{FieldType, Role};
 use super::time::Clock;
+use crate::input::container::Table;
 use crate::input::{Framer, NewRewriter};
 use crate::{Error, ErrorKind, Result};
 
@@ -102,6 +103,11 @@ pub trait Format: Send + Sync {
     /// Whether a lone `-` is how the format writes that there is no value.
     fn dash_is_nothing(&self) -> bool {
         false
+    }
+
+    /// The columns of a binary file that [`scan`](Self::scan) needs marked.
+    fn marked_columns(&self) -> Vec<usize> {
+        Vec::new()
     }
 
     /// Fills the wanted slots and the notes of a batch. It never panics, whatever the bytes.
@@ -205,6 +211,8 @@ pub struct Scratch {
     pub skeleton: Skeleton,
     /// For [`Slot::made`](super::scan::Slot::made). It is emptied before each batch.
     pub copies: Vec<u8>,
+    /// That of a binary file's chunk, and the row with which the next batch starts.
+    pub table: Option<(Arc<Table>, usize)>,
 }
 
 /// The fields of a format that fixes its names. A name's slot is its index.

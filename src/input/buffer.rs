@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::container::{Cursor, Table};
 use super::rewrite::Origin;
 use super::{InputFile, Layout, PADDING};
 use crate::cancel::Cancel;
@@ -54,7 +55,7 @@ impl Reading {
     }
 
     /// No chunk is longer: a record at the limit, and a chunk's worth on either side of it.
-    fn largest_chunk(&self) -> usize {
+    pub(super) fn largest_chunk(&self) -> usize {
         self.ordinary_size
             .max(self.max_record + 2 * self.chunk_size)
             + MIB
@@ -65,15 +66,25 @@ impl Reading {
         Ok(ReadBuffer {
             bytes: Buffer::sparse(self.largest_chunk() + 1 + PADDING)?,
             member: None,
+            table: Arc::default(),
+            piece: None,
         })
     }
 
     pub(super) fn record_too_long(&self, file: &InputFile, offset: u64) -> Error {
+        match file.schema {
+            Some(_) => self.row_too_long(file),
+            None => self.too_long(format_args!("{file}: the record at byte {offset}")),
+        }
+    }
+
+    pub(super) fn row_too_long(&self, file: &InputFile) -> Error {
+        self.too_long(format_args!("{file}: a row"))
+    }
+
+    fn too_long(&self, what: std::fmt::Arguments<'_>) -> Error {
         let limit = Size(self.max_record as u64);
-        Error::new(
-            ErrorKind::BadRecord,
-            format!("{file}: the record at byte {offset} is longer than {limit}"),
-        )
+        Error::new(ErrorKind::BadRecord, format!("{what} is longer than {limit}"))
         .with_hint(match self.memory_for_usual_records {
             Some(memory) => format!(
                 "this job has room only for shorter records than most do: raise --memory to {}M or more",
@@ -89,6 +100,33 @@ pub(crate) struct ReadBuffer {
     pub(super) bytes: Buffer,
     /// The member that the chunk is from, which its archive may have gone past by now.
     pub(super) member: Option<Arc<LaidOut>>,
+    pub(super) table: Arc<Table>,
+    /// The piece of a container that this thread has begun.
+    pub(super) piece: Option<BegunPiece>,
+}
+
+impl ReadBuffer {
+    pub(super) fn target<'a>(
+        &'a mut self,
+        reading: &'a Reading,
+        wait_turn: Option<&'a dyn Fn() -> Result<()>>,
+    ) -> ChunkBuffer<'a> {
+        ChunkBuffer {
+            buffer: &mut self.bytes,
+            table: &mut self.table,
+            reading,
+            wait_turn,
+        }
+    }
+}
+
+pub(super) struct BegunPiece {
+    /// Of the source that it is from, which a mapper may have left early.
+    pub(super) file: Arc<InputFile>,
+    pub(super) index: u64,
+    pub(super) cursor: Cursor,
+    /// Whether any of its chunks has been.
+    pub(super) is_oversize: bool,
 }
 
 /// A file or a member, and how to read it.
@@ -100,6 +138,7 @@ pub(super) struct LaidOut {
 /// A thread's buffer while one chunk is read into it.
 pub(crate) struct ChunkBuffer<'a> {
     pub(super) buffer: &'a mut Buffer,
+    pub(super) table: &'a mut Arc<Table>,
     pub(super) reading: &'a Reading,
     /// Blocks until this chunk is the earliest unfinished one. Taken once that is so.
     pub(super) wait_turn: Option<&'a dyn Fn() -> Result<()>>,
@@ -138,6 +177,7 @@ pub(super) struct Filled {
     pub(super) lines_before: Option<u64>,
     pub(super) is_last: bool,
     pub(super) origin: Option<Origin>,
+    pub(super) has_table: bool,
 }
 
 impl Filled {
@@ -148,6 +188,7 @@ impl Filled {
             lines_before: None,
             is_last,
             origin: None,
+            has_table: false,
         }
     }
 }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
+use super::container::Schema;
 use super::packing::SNIFFED;
 use super::{Format, Input, Reading};
 use crate::cancel::Cancel;
@@ -44,6 +45,8 @@ pub struct InputFile {
     pub(super) part: Option<Range<u64>>,
     /// Known once the file is open.
     pub(super) layers: Vec<&'static str>,
+    /// The same, if it is a container.
+    pub(super) schema: Option<Arc<Schema>>,
     /// Shared with its members and copies.
     pub(super) notes: Arc<AtomicU8>,
 }
@@ -114,6 +117,7 @@ impl InputFile {
             is_alone: false,
             part: None,
             layers: Vec::new(),
+            schema: None,
             notes: Arc::default(),
         }
     }
@@ -226,6 +230,7 @@ impl InputFile {
             record_size,
             skip,
             is_prompt,
+            is_fields_only,
             on_damage,
             archive_refusal,
         } = &*self.input;
@@ -234,6 +239,7 @@ impl InputFile {
             record_size,
             skip,
             is_prompt,
+            is_fields_only,
             on_damage.is_some(),
             archive_refusal,
         );
@@ -264,6 +270,17 @@ impl InputFile {
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) fn layers(&self) -> &[&'static str] {
         &self.layers
+    }
+
+    /// Its columns, if it is a Parquet file or a SequenceFile.
+    pub(crate) fn schema(&self) -> Option<&Arc<Schema>> {
+        self.schema.as_ref()
+    }
+
+    /// The name of its format, if it is one of those.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) fn container(&self) -> Option<&'static str> {
+        Some(self.schema()?.format)
     }
 
     /// A copy that does not keep the input's format alive, so that the format itself may hold it.

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::container::{Schema, Wanted};
 use super::{Input, InputFile, NewRewriter};
 use crate::budget::Needs;
 use crate::error::Result;
@@ -22,6 +23,13 @@ pub trait Format: Send + Sync {
     /// For a file whose lines are not its records. Only kway's own formats can make one.
     #[doc(hidden)]
     fn rewriter(&self, _layout: &Layout) -> Option<NewRewriter> {
+        None
+    }
+
+    /// What to read of a Parquet file or a SequenceFile, whose head is then empty. Otherwise all of
+    /// it is read, and its head is its first records. Only kway's own formats can say.
+    #[doc(hidden)]
+    fn wanted(&self, _schema: &Arc<Schema>) -> Option<Wanted> {
         None
     }
 

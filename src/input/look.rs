@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::stream::Stream;
-use super::unpack::Unpacker;
+use super::unpack::{Content, Unpacker};
 use super::{Input, InputFile, Listing, Reading, Written};
 use crate::engine::{Context, Engine};
 use crate::error::Result;
@@ -11,7 +11,8 @@ use crate::stats::Tally;
 
 impl Input {
     /// Shows `see` each file, its head as a [`Format`](super::Format) would get it, and whether that
-    /// is all of it, until `see` returns false. `written` is what the job will write.
+    /// is all of it, until `see` returns false. `written` is what the job will write. A container
+    /// has a [schema](InputFile::schema) in place of a head.
     ///
     /// What is read of a pipe is kept, for the next look and for a job on this input or any clone
     /// of it. Of an archive on a pipe, only the first member is shown.
@@ -36,11 +37,18 @@ impl Input {
         reading.tally = Arc::new(Tally::new(None, false));
         for file in listing.iter() {
             let mut unpacker = Unpacker::new(&file, &file.open_shared(&reading)?);
-            while let Some(text) = unpacker.next(&reading)? {
-                let mut stream = Stream::open(text)?;
-                let file_or_member = Arc::clone(stream.file());
-                let (head, is_whole) = stream.head()?;
-                if !see(&file_or_member, head, is_whole)? {
+            while let Some(content) = unpacker.next(&reading)? {
+                let wants_more = match content {
+                    Content::Text(text) => {
+                        let mut stream = Stream::open(text)?;
+                        let file_or_member = Arc::clone(stream.file());
+                        let (head, is_whole) = stream.head()?;
+                        see(&file_or_member, head, is_whole)?
+                    }
+                    // Its schema says more than its rows would, which take long to decode.
+                    Content::Rows(pieces) => see(pieces.file(), b"", false)?,
+                };
+                if !wants_more {
                     return Ok(());
                 } else if file.len.is_none() {
                     break;

@@ -3,11 +3,14 @@
 //! `find`, `glob` and `walk` turn paths into files, which the `listing` keeps, minding what the job
 //! has `written`. To read a file, `unpack` takes off its `packing`, down to one text or to the
 //! members of an `archive`. Each is opened as a `stream`, which reads its head; a plain file of lines
-//! is then read in `slices` by all threads at once. The `schedule` hands each open `source` to the
-//! threads. Files are read, never mapped: logs get truncated while they are being read.
+//! is then read in `slices` by all threads at once, as the pieces of a binary `container` are. The
+//! `schedule` hands each open `source` to the threads.
+//!
+//! Files are read, never mapped: logs get truncated while they are being read.
 
 mod archive;
 mod buffer;
+pub(crate) mod container;
 mod file;
 mod find;
 mod fixed;
@@ -18,6 +21,7 @@ mod look;
 mod packed;
 mod packing;
 mod record;
+mod relay;
 mod replay;
 mod rewrite;
 mod schedule;
@@ -67,6 +71,7 @@ pub struct Input {
     record_size: Option<usize>,
     skip: u64,
     is_prompt: bool,
+    is_fields_only: bool,
     /// What to try instead, if archives are refused.
     archive_refusal: Option<&'static str>,
     format: Option<Arc<dyn Format>>,
@@ -88,6 +93,7 @@ impl Input {
             record_size: None,
             skip: 0,
             is_prompt: false,
+            is_fields_only: false,
             archive_refusal: None,
             format: None,
             on_damage: None,
@@ -132,6 +138,14 @@ impl Input {
     #[must_use]
     pub fn format(mut self, format: Arc<dyn Format>) -> Self {
         self.format = Some(format);
+        self
+    }
+
+    /// Promises that the mapper looks only at fields, and never at a record's own text. Only the
+    /// columns that hold them are then read of a Parquet file, whose records are left empty.
+    #[must_use]
+    pub fn fields_only(mut self) -> Self {
+        self.is_fields_only = true;
         self
     }
 

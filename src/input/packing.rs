@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Input;
 use super::archive::is_tar;
+use super::container::Kind;
 use crate::codec::{Codec, Compression};
 use crate::error::{Error, ErrorKind, printable};
 use crate::memory::KIB;
@@ -12,6 +13,7 @@ use crate::memory::KIB;
 pub(super) const SNIFFED: usize = 4 * KIB;
 
 pub(super) enum Packing {
+    /// Text or a container, any part of which can be read by itself.
     Plain,
     Utf16,
     Compressed(Compression),
@@ -23,6 +25,10 @@ pub(super) enum Packing {
 impl Packing {
     /// `head` is the first [`SNIFFED`] bytes of a file of `input`, or all of a shorter one.
     pub(super) fn of(head: &[u8], name: &Path, input: &Input) -> Self {
+        // Its name may end as that of a compressed file does.
+        if Kind::of(head, input).is_some() {
+            return Self::Plain;
+        }
         if let Some(compression) = Compression::detect(head, name) {
             return Self::Compressed(compression);
         }

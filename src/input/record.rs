@@ -8,6 +8,7 @@ use std::ops::Deref;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
+use super::container::Table;
 use super::rewrite::Origin;
 use super::{Framer, InputFile, Layout, Words};
 use crate::simd::Positions;
@@ -26,6 +27,8 @@ pub struct Chunk<'a> {
     pub(super) lines_before: Option<u64>,
     /// Present if the records were rewritten.
     pub(super) origin: Option<Origin>,
+    /// Present if they are the rows of a container.
+    pub(super) table: Option<&'a Arc<Table>>,
     /// The number of records, once a mapper has gone through them all.
     pub(super) counted: Cell<Option<u64>>,
 }
@@ -54,9 +57,13 @@ impl<'a> Chunk<'a> {
         let terminator = self.file.terminator();
         Records {
             chunk: self,
-            framer: self.layout.framer.as_deref(),
+            ends: match (self.table, &self.layout.framer) {
+                (Some(table), _) => Ends::Listed(&table.ends),
+                (None, Some(framer)) => Ends::Framed(&**framer),
+                (None, None) => Ends::Terminators,
+            },
             terminators: Positions::new(self.padded, self.len, terminator),
-            strips_cr: terminator == b'\n',
+            strips_cr: self.strips_cr(),
             start: 0,
             count: 0,
         }
@@ -66,7 +73,7 @@ impl<'a> Chunk<'a> {
     #[inline]
     pub(crate) fn record_with(&'a self, text: &[u8]) -> Record<'a> {
         let padded = &self.padded[text.as_ptr().addr() - self.padded.as_ptr().addr()..];
-        let strips_cr = self.file.terminator() == b'\n';
+        let strips_cr = self.strips_cr();
         Record {
             padded,
             len: text.len() + usize::from(strips_cr && padded[text.len()] == b'\r'),
@@ -75,7 +82,21 @@ impl<'a> Chunk<'a> {
         }
     }
 
+    /// A CR at the end of a container's row is part of its last value.
+    #[inline]
+    fn strips_cr(&self) -> bool {
+        self.file.terminator() == b'\n' && self.table.is_none()
+    }
+
+    /// Where its values are, if it is from a container.
+    pub(crate) fn table(&self) -> Option<&'a Arc<Table>> {
+        self.table
+    }
+
     pub(crate) fn record_count(&self) -> u64 {
+        if let Some(table) = self.table {
+            return table.rows() as u64;
+        }
         self.counted
             .get()
             .unwrap_or_else(|| match self.layout.framer {
@@ -115,6 +136,9 @@ impl<'a> Chunk<'a> {
         if let Some(size) = self.file.input.record_size {
             return Some((start, (self.offset + start as u64) / (size as u64 + 1)));
         }
+        if let Some(table) = self.table {
+            return Some((start, self.lines_before? + table.row_at(start) as u64));
+        }
         match &self.origin {
             Some(origin) => Some(origin.mark_before(start)),
             None => self.lines_before.map(|lines| (0, lines)),
@@ -125,11 +149,19 @@ impl<'a> Chunk<'a> {
 /// The records of a [`Chunk`].
 pub struct Records<'a> {
     chunk: &'a Chunk<'a>,
-    framer: Option<&'a dyn Framer>,
+    ends: Ends<'a>,
     terminators: Positions<'a>,
     strips_cr: bool,
     start: usize,
     count: u64,
+}
+
+/// How the records' ends are found.
+#[derive(Clone, Copy)]
+enum Ends<'a> {
+    Terminators,
+    Framed(&'a dyn Framer),
+    Listed(&'a [u32]),
 }
 
 impl<'a> Records<'a> {
@@ -143,9 +175,13 @@ impl<'a> Records<'a> {
     ) -> usize {
         let (chunk, strips_cr, mut start) = (self.chunk, self.strips_cr, self.start);
         let mut framed = [0; N];
-        let (origin, ends) = match self.framer {
-            None => (0, self.terminators.take_up_to(N)),
-            Some(framer) => {
+        let (origin, ends) = match self.ends {
+            Ends::Terminators => (0, self.terminators.take_up_to(N)),
+            Ends::Listed(ends) => {
+                let rest = &ends[self.count as usize..];
+                (0, &rest[..rest.len().min(N)])
+            }
+            Ends::Framed(framer) => {
                 let count =
                     framer.first_ends(&chunk.padded[start..], chunk.len - start, &mut framed);
                 (start, &framed[..count])
@@ -180,9 +216,10 @@ impl<'a> Iterator for Records<'a> {
             chunk.counted.set(Some(self.count));
             return None;
         }
-        let end = match self.framer {
-            None => self.terminators.next()?,
-            Some(framer) => start + framer.first_record(&chunk.bytes()[start..]) - 1,
+        let end = match self.ends {
+            Ends::Terminators => self.terminators.next()?,
+            Ends::Listed(ends) => ends[self.count as usize] as usize,
+            Ends::Framed(framer) => start + framer.first_record(&chunk.bytes()[start..]) - 1,
         };
         self.start = end + 1;
         self.count += 1;
@@ -297,11 +334,11 @@ impl Place {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self
-            .lines_before
-            .or_else(|| self.file.lines_before(self.offset).ok())
-        {
+        let is_text = self.file.schema.is_none();
+        let count_again = || is_text.then(|| self.file.lines_before(self.offset).ok())?;
+        match self.lines_before.or_else(count_again) {
             Some(lines) => write!(f, "{}:{}", self.file, lines + 1),
+            None if !is_text => self.file.fmt(f),
             None => write!(f, "{} at byte {}", self.file, self.offset),
         }
     }

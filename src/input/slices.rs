@@ -11,6 +11,7 @@ use memchr::memchr;
 use super::InputFile;
 use super::buffer::{ChunkBuffer, Filled};
 use super::fixed::FixedSize;
+use super::relay::Relay;
 use crate::error::Result;
 use crate::memory::KIB;
 use crate::store::File;
@@ -27,6 +28,8 @@ pub(super) struct Slices {
     slice_size: u64,
     /// How many slices have been read.
     done: AtomicU64,
+    /// Present if the records are made from the lines.
+    pub(super) relay: Option<Box<Relay>>,
 }
 
 impl Slices {
@@ -42,6 +45,7 @@ impl Slices {
             part,
             slice_size: slice_size as u64,
             done: 0.into(),
+            relay: None,
         }
     }
 
@@ -66,6 +70,10 @@ impl Slices {
         let filled = match file.input.record_size {
             Some(size) => self.fill_fixed(index, buffer, file, FixedSize(size)),
             None => self.fill_lines(index, buffer, file),
+        };
+        let filled = match &self.relay {
+            Some(relay) => relay.rewrite(index, filled, buffer, file),
+            None => filled,
         }?;
         // A file that was cut and has grown again gives every read its bytes, but other ones.
         if self.done.fetch_add(1, AcqRel) + 1 == self.count() {

@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use super::buffer::{ChunkBuffer, Filled, Reading};
 use super::fixed::FixedSize;
+use super::relay::Relay;
 use super::rewrite::Rewriting;
 use super::stored::{PauseWatch, Reader};
-use super::unpack::{Failures, Text, Unpacker};
+use super::unpack::{Content, Failures, Text, Unpacker};
 use super::{InputFile, Layout};
 use crate::error::Result;
 use crate::memory::KIB;
 
 /// A file's format is told from this many decoded bytes.
-const HEAD: usize = 64 * KIB;
+pub(super) const HEAD: usize = 64 * KIB;
 /// It is shown this many if it refuses those, or they hold no whole line.
 const LONGEST_HEAD: usize = 512 * KIB;
 /// As the `enough` of a read: no pause cuts it short.
@@ -48,9 +49,15 @@ pub(super) fn preview(file: &Arc<InputFile>, reading: &Reading) -> Result<()> {
     });
     let mut unpacker = Unpacker::new(&file, &Arc::new(file.open(&reading.stores)?));
     while format.wants_preview()
-        && let Some(text) = unpacker.next(reading)?
+        && let Some(content) = unpacker.next(reading)?
     {
-        let mut stream = Stream::open(text)?;
+        let mut stream = match content {
+            Content::Text(text) => Stream::open(text)?,
+            Content::Rows(pieces) => {
+                format.preview(pieces.file(), b"", false);
+                continue;
+            }
+        };
         stream.read_ahead(HEAD, ALL)?;
         format.preview(&stream.file, &stream.pending, stream.at_end());
     }
@@ -166,6 +173,19 @@ impl Stream {
         self.rewriting.is_some()
     }
 
+    /// Whether they can be made from slices all the same.
+    pub(super) fn can_relay(&self) -> bool {
+        self.rewriting
+            .as_ref()
+            .is_some_and(|it| it.untouched().is_some())
+    }
+
+    /// Hands the rewriting over to the threads that read those. Nothing has been filled.
+    pub(super) fn into_relay(self) -> Option<Relay> {
+        let untouched = self.rewriting.as_ref()?.untouched()?;
+        Some(Relay::new(self.rewriting?, untouched))
+    }
+
     /// Where the next record starts.
     pub(super) fn offset(&self) -> u64 {
         self.offset
@@ -219,10 +239,8 @@ impl Stream {
         self.pending.extend_from_slice(rest);
         let filled = Filled {
             range: 0..whole,
-            offset: self.offset,
             lines_before: Some(self.lines),
-            is_last: self.at_end(),
-            origin: None,
+            ..Filled::empty(self.offset, self.at_end())
         };
         self.pause.iter_mut().for_each(PauseWatch::reset);
         self.offset += whole as u64;

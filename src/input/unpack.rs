@@ -12,6 +12,7 @@ use std::time::SystemTime;
 use encoding_rs_io::DecodeReaderBytes;
 
 use super::archive::{Archive, Member, MemberKind, Tar, Zip, damaged};
+use super::container::{Kind, Pieces};
 use super::packing::{Packing, SNIFFED, inner_name};
 use super::stored::{PauseWatch, Peeked, Reader, Stored};
 use super::walk::is_hidden;
@@ -29,6 +30,12 @@ const REMEMBERED_NAMES: usize = 50_000;
 const NAMES_MEMORY: usize = 896 * KIB;
 /// For those names, a zip's own decoder and one gzip member's.
 pub(super) const ARCHIVE_MEMORY: usize = 2 * MIB;
+
+/// What a file or a member holds.
+pub(super) enum Content {
+    Text(Text),
+    Rows(Box<Pieces>),
+}
 
 /// The decoded bytes of a file or a member.
 pub(super) struct Text {
@@ -137,8 +144,8 @@ impl Unpacker {
         !self.levels.is_empty()
     }
 
-    /// The next text. The one before must no longer be read.
-    pub(super) fn next(&mut self, reading: &Reading) -> Result<Option<Text>> {
+    /// The next content. The one before must no longer be read.
+    pub(super) fn next(&mut self, reading: &Reading) -> Result<Option<Content>> {
         loop {
             let step = match self.handle.take() {
                 Some(handle) => self.open_file(&handle, reading),
@@ -147,13 +154,13 @@ impl Unpacker {
             };
             match step {
                 Ok(None) => reading.cancel.check()?,
-                Ok(text) => return Ok(text),
+                Ok(content) => return Ok(content),
                 Err(error) => self.file.tolerate(error)?,
             }
         }
     }
 
-    fn open_file(&mut self, handle: &Arc<File>, reading: &Reading) -> Result<Option<Text>> {
+    fn open_file(&mut self, handle: &Arc<File>, reading: &Reading) -> Result<Option<Content>> {
         let wrapped = Wrapped {
             path: self.file.path.clone(),
             modified: self.file.modified,
@@ -166,7 +173,7 @@ impl Unpacker {
     }
 
     /// Takes one step in the innermost archive.
-    fn open_member(&mut self, reading: &Reading) -> Result<Option<Text>> {
+    fn open_member(&mut self, reading: &Reading) -> Result<Option<Content>> {
         let mut level = self.levels.pop().expect("an open archive");
         let next = level.archive.next_member();
         let Some(member) = next.map_err(|cause| level.wrapped.error(cause, reading))? else {
@@ -259,7 +266,7 @@ impl Unpacker {
         mut wrapped: Wrapped,
         handle: Option<&Arc<File>>,
         reading: &Reading,
-    ) -> Result<Option<Text>> {
+    ) -> Result<Option<Content>> {
         let input = Arc::clone(&self.file.input);
         let is_watched = input.is_prompt && self.file.len.is_none();
         let mut pause = handle.filter(|_| is_watched).map(PauseWatch::new);
@@ -298,8 +305,7 @@ impl Unpacker {
                 }
             };
         };
-        let failures = wrapped.failures(reading);
-        let layers = wrapped.layers;
+        let (failures, layers) = (wrapped.failures(reading), wrapped.layers.clone());
         let file = match handle {
             Some(_) if layers.is_empty() => Arc::clone(&self.file),
             Some(_) => Arc::new(InputFile {
@@ -308,15 +314,26 @@ impl Unpacker {
             }),
             None => Arc::new(InputFile {
                 layers,
-                ..self.file.member(wrapped.path, wrapped.modified)
+                ..self.file.member(wrapped.path.clone(), wrapped.modified)
             }),
         };
-        Ok(Some(Text {
-            file,
-            bytes,
-            failures,
-            pause,
-        }))
+        let Some(kind) = Kind::of(&bytes.head, &input).filter(|_| !is_transcoded) else {
+            return Ok(Some(Content::Text(Text {
+                file,
+                bytes,
+                failures,
+                pause,
+            })));
+        };
+        let stored = match handle.filter(|_| file.layers.is_empty()).zip(file.len) {
+            Some((handle, len)) => (Arc::clone(handle), len, true),
+            None => {
+                let (copy, len) = spool(bytes.into_reader(), &wrapped, reading)?;
+                (copy, len, false)
+            }
+        };
+        let pieces = Pieces::open(kind, &file, stored, failures, reading.decoder_memory)?;
+        Ok(Some(Content::Rows(Box::new(pieces))))
     }
 
     /// `direct` is a file and a length, if the archive can be read at any offset there.
@@ -367,7 +384,7 @@ fn parts(name: &[u8]) -> impl Iterator<Item = &[u8]> {
     parts.filter(|part| !matches!(*part, b"" | b"." | b".."))
 }
 
-/// A zip's directory is at its end, so one that comes as a stream is copied to a spill file.
+/// A zip or a container is read at any offset, so one that comes as a stream is copied to a spill file.
 fn spool(mut reader: Reader, wrapped: &Wrapped, reading: &Reading) -> Result<(Arc<File>, u64)> {
     let file = reading.stores.create_temporary(&reading.spill_folder)?;
     let (mut block, mut len) = (vec![0; 128 * KIB], 0);

@@ -38,7 +38,7 @@ pub(super) enum MemberKind {
     Unsupported(&'static str),
 }
 
-pub(super) fn damaged(reason: impl Into<String>) -> io::Error {
+pub(crate) fn damaged(reason: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason.into())
 }
 

@@ -1,0 +1,82 @@
+//! Where the rows of a container's chunk end, and where their values are.
+
+use super::Wanted;
+
+/// A chunk has no more rows than this, and fewer if they would have more than so many marks.
+const MOST_ROWS: usize = 8192;
+const MOST_MARKS: usize = 32 * 1024;
+const FEWEST_ROWS: usize = 64;
+
+/// How a value's text spells it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Spelling {
+    #[default]
+    Absent,
+    Text,
+    Number,
+    /// A JSON boolean, array or object.
+    Json,
+    /// Text with JSON's escapes.
+    Escaped,
+}
+
+/// Where a value is in its chunk.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Mark {
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+    pub(crate) spelling: Spelling,
+}
+
+/// What goes with a chunk of rows.
+#[derive(Clone, Default)]
+pub(crate) struct Table {
+    /// The offset of each row's terminator. A row may hold that byte too.
+    pub(in crate::input) ends: Vec<u32>,
+    /// As in [`Wanted::columns`].
+    columns: Vec<usize>,
+    /// For each of those in turn, `most_rows` marks.
+    pub(super) marks: Vec<Mark>,
+    pub(super) most_rows: usize,
+}
+
+impl Table {
+    fn most_rows(wanted: &Wanted) -> usize {
+        (MOST_MARKS / wanted.columns.len().max(1)).clamp(FEWEST_ROWS, MOST_ROWS)
+    }
+
+    /// What the table of one chunk takes.
+    pub(super) fn memory(wanted: &Wanted) -> usize {
+        Self::most_rows(wanted) * (size_of::<u32>() + wanted.columns.len() * size_of::<Mark>())
+    }
+
+    /// Leaves it with no rows, and no value marked.
+    pub(super) fn reset(&mut self, wanted: &Wanted) {
+        self.ends.clear();
+        self.columns.clone_from(&wanted.columns);
+        self.most_rows = Self::most_rows(wanted);
+        self.marks.clear();
+        (self.marks).resize(self.most_rows * self.columns.len(), Mark::default());
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Where in the chunk the row at `index` starts.
+    #[inline]
+    pub(crate) fn row_start(&self, index: usize) -> usize {
+        (index.checked_sub(1)).map_or(0, |before| self.ends[before] as usize + 1)
+    }
+
+    /// The index of the row that starts at `offset`.
+    pub(in crate::input) fn row_at(&self, offset: usize) -> usize {
+        self.ends.partition_point(|&end| (end as usize) < offset)
+    }
+
+    /// A mark for each row, if the schema's column at `index` was wanted.
+    pub(crate) fn marks_of(&self, index: usize) -> Option<&[Mark]> {
+        let position = self.columns.iter().position(|&it| it == index)?;
+        Some(&self.marks[position * self.most_rows..][..self.rows()])
+    }
+}
