@@ -1,0 +1,6 @@
+//! The tests that need real servers, which they find through the environment.
+
+#[allow(dead_code)]
+#[path = "../suite/harness.rs"]
+mod harness;
+mod s3;

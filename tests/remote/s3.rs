@@ -1,0 +1,1 @@
+//! Jobs that read and write a real S3 server.
