@@ -325,7 +325,10 @@ impl InputFile {
 
     /// Opens the file that was listed, or fails.
     pub(super) fn open(&self, stores: &Stores) -> Result<File> {
-        let file = open(&self.path, stores)?;
+        let file = match self.identity() {
+            Some(identity) => stores.open_listed(&self.path, identity),
+            None => open(&self.path, stores),
+        }?;
         // So short a file is verified at its end before any of it is used.
         if self.len.is_none_or(|len| len >= SNIFFED as u64) {
             self.verify(&file)?;

@@ -70,6 +70,8 @@ impl<'a> Schedule<'a> {
                 state.next_file += 1;
                 state.opening += 1;
                 drop(state);
+                self.files
+                    .read_ahead(*opening, self.is_wanted, &reading.stores);
                 let file = &self.files.file(*opening);
                 let source = Arc::new(OpenInput::open(file, file.task_part(0, u64::MAX), reading)?);
                 let mut state = lock(&self.state);
