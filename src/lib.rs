@@ -61,7 +61,8 @@ pub use error::{Error, ErrorKind, Result, excerpt};
 pub use input::{Chunk, Input, Record};
 pub(crate) use job::hash_partition;
 pub use job::{
-    ChunkMapper, Emitter, Job, Mapped, Mapper, Partition, Piece, Reducer, Rows, Task, Values,
+    ChunkMapper, Emitter, Job, JoinKind, Joined, Mapped, Mapper, Partition, Piece, Reducer, Rows,
+    Task, Values,
 };
 pub(crate) use memory::Size;
 pub use output::{Destination, Output, Row, Turn, Writer};
