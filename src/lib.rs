@@ -30,6 +30,7 @@ mod engine;
 mod error;
 pub mod fields;
 pub mod gnu;
+mod hash;
 pub mod input;
 #[cfg(feature = "internals")]
 #[doc(hidden)]

@@ -126,6 +126,12 @@ impl<'a> Line<'a> {
         Self::new(&self.padded[start..], self.len() - start)
     }
 
+    /// The bytes from `start` to `end`.
+    #[inline]
+    pub fn part(self, start: usize, end: usize) -> Self {
+        Self::new(&self.padded[start..], end - start)
+    }
+
     /// The first `len` bytes.
     #[inline]
     pub fn up_to(self, len: usize) -> Self {

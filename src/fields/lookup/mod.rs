@@ -1,0 +1,279 @@
+//! A table in memory, whose columns are fields of each record that has one of its keys.
+//!
+//! Keys are matched as they print, so a number finds its row however it was spelled.
+
+mod table;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use self::table::Added;
+use self::table::{NewRow, Table};
+use super::cell::{Cell, Cells, Span};
+use super::number::Number;
+use super::scan::{BATCH, Line, MADE, PADDING, bits};
+use super::spec::{Field, FieldType};
+use super::time::Zone;
+use super::value::{DecodeBuffer, Value};
+use crate::key::{Decoder, Encoder};
+use crate::{Needs, Result};
+
+/// What makes a name the table's, whatever the input has.
+const PREFIX: &str = "lookup.";
+
+/// The tags of a table's cells. Empty text is no value.
+const TEXT: u8 = 0;
+const JSON: u8 = 1;
+const INTEGER: u8 = 2;
+/// Any other value, as in a key.
+const ENCODED: u8 = 3;
+
+/// A table that is ready to be probed.
+#[derive(Clone)]
+pub struct Lookup(Arc<Filling>);
+
+/// A table that rows are being added to.
+pub(crate) struct Filling {
+    keys: Vec<Field>,
+    columns: Vec<LookupColumn>,
+    table: Table,
+    row: NewRow,
+    /// Of the rows, once they are all there.
+    digest: u128,
+}
+
+/// One of a table's columns.
+#[derive(Debug)]
+pub(crate) struct LookupColumn {
+    pub name: String,
+    pub kind: FieldType,
+    /// Whether only `lookup.NAME` names it, as the bare name is a key of the input or a number.
+    pub needs_prefix: bool,
+}
+
+impl Filling {
+    /// `keys` are the input's fields. The table takes at most `limit` bytes.
+    pub fn new(keys: Vec<Field>, columns: Vec<LookupColumn>, limit: usize) -> Result<Self> {
+        Ok(Self {
+            table: Table::new(columns.len(), limit)?,
+            keys,
+            columns,
+            row: NewRow::default(),
+            digest: 0,
+        })
+    }
+
+    /// Adds a row, whose keys and then columns `get` gives, each with whether it is JSON text. A row
+    /// that lacks a key could match nothing, and is left out.
+    pub fn add<'v>(
+        &mut self,
+        get: impl Fn(usize) -> (Value<'v>, bool),
+        zone: &Zone,
+    ) -> Result<Added> {
+        let (key_count, mut has_key) = (self.keys.len(), false);
+        self.row.clear();
+        self.row.push(|to| {
+            has_key = push_key((0..key_count).map(|index| get(index).0), zone, to);
+            TEXT
+        });
+        if !has_key {
+            return Ok(Added::Yes);
+        }
+        for column in 0..self.columns.len() {
+            self.row.push(|to| push_cell(get(key_count + column), to));
+        }
+        self.table.add(&self.row)
+    }
+
+    pub fn finish(mut self, is_cached: bool) -> Lookup {
+        self.table.finish();
+        self.row = NewRow::default();
+        if is_cached {
+            self.digest = twox_hash::XxHash3_128::oneshot(self.table.content());
+        }
+        Lookup(Arc::new(self))
+    }
+}
+
+impl Lookup {
+    /// The input's fields that are looked up.
+    pub(crate) fn keys(&self) -> &[Field] {
+        &self.0.keys
+    }
+
+    /// The names that it adds to the input's.
+    pub(crate) fn names(&self) -> Vec<String> {
+        let bare = self.0.columns.iter().filter(|it| !it.needs_prefix);
+        bare.map(|it| it.name.clone()).collect()
+    }
+
+    /// The column that `name` stands for, and its type. Letter case counts only where it has to.
+    pub(crate) fn column(&self, name: &str) -> Option<(usize, FieldType)> {
+        let own = name.strip_prefix(PREFIX);
+        let find = |is_same: fn(&str, &str) -> bool| {
+            let is_it = |it: &LookupColumn| {
+                own.is_some_and(|own| is_same(&it.name, own))
+                    || !it.needs_prefix && is_same(&it.name, name)
+            };
+            self.0.columns.iter().position(is_it)
+        };
+        let index = find(|a, b| a == b).or_else(|| find(str::eq_ignore_ascii_case))?;
+        Some((index, self.0.columns[index].kind))
+    }
+
+    pub(crate) fn needs(&self) -> Needs {
+        Needs::new().fixed(
+            "--lookup, whose table 'kway join' would not hold,",
+            self.0.table.memory(),
+        )
+    }
+
+    /// Finds the table's entry for each of `rows`, and returns a bit for each that has one.
+    pub(super) fn probe(
+        &self,
+        keys: &[&Cells],
+        rows: u64,
+        (lines, copies): (&[Line<'_>], &[u8]),
+        zone: &Zone,
+        scratch: &mut Vec<u8>,
+        entries: &mut [u32; BATCH],
+    ) -> u64 {
+        let (table, mut spans, mut others) = (&self.0.table, [(0, 0); BATCH], rows);
+        let mut found = 0;
+        if let [cells] = keys {
+            // The usual key is text in the record, which needs no copy.
+            for row in bits(rows) {
+                if let Cell::Text(start, end) = cells[row] {
+                    (spans[row], others) = ((start, end), others ^ 1 << row);
+                }
+            }
+            let key_of = |row: usize| lines[row].part(spans[row].0, spans[row].1);
+            found = table.find_all(key_of, rows ^ others, entries);
+        }
+        if others == 0 {
+            return found;
+        }
+        scratch.clear();
+        for row in bits(others) {
+            let values = keys
+                .iter()
+                .map(|cells| cells[row].value(lines[row].text, copies));
+            let start = scratch.len();
+            others ^= u64::from(!push_key(values, zone, scratch)) << row;
+            spans[row] = (start, scratch.len());
+        }
+        scratch.extend([0; PADDING]);
+        let key_of = |row: usize| Line::new(&scratch[spans[row].0..], spans[row].1 - spans[row].0);
+        found | table.find_all(key_of, others, entries)
+    }
+
+    /// Fills the `cells` of `rows`, which have entries. If the column `is_read_as_number`, text that
+    /// is a short integer comes as that.
+    pub(super) fn fetch(
+        &self,
+        (column, is_read_as_number): (usize, bool),
+        entries: &[u32; BATCH],
+        rows: u64,
+        copies: &mut Vec<u8>,
+        cells: &mut Cells,
+    ) {
+        const SHORT: usize = 32;
+        // Short text is copied in one piece of a fixed length.
+        let mut end = copies.len();
+        copies.resize(end + if is_read_as_number { 0 } else { SHORT * BATCH }, 0);
+        let mut others = 0;
+        for row in bits(rows) {
+            let (tag, text) = self.0.table.cell(entries[row], column);
+            cells[row] = match (tag, text.len()) {
+                (TEXT, len) if is_read_as_number => {
+                    match Number::short_integer(*text.window(0), len) {
+                        Some(integer) => Cell::SmallNumber(integer, 0),
+                        None => {
+                            others |= 1 << row;
+                            continue;
+                        }
+                    }
+                }
+                (TEXT, len @ 1..=SHORT) => {
+                    copies[end..end + SHORT].copy_from_slice(text.window::<SHORT>(0));
+                    end += len;
+                    Cell::OtherText(Span {
+                        start: MADE + end - len,
+                        end: MADE + end,
+                    })
+                }
+                (INTEGER, _) => Cell::SmallNumber(i64::from_ne_bytes(*text.window(0)), 0),
+                _ => {
+                    others |= 1 << row;
+                    continue;
+                }
+            };
+        }
+        copies.truncate(end);
+        for row in bits(others) {
+            cells[row] = other_cell(self.0.table.cell(entries[row], column), copies);
+        }
+    }
+}
+
+/// It is part of a cache's key.
+impl fmt::Debug for Lookup {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (&self.0.keys, &self.0.columns, self.0.digest).fmt(f)
+    }
+}
+
+/// Appends a key's parts, and returns whether each has a value. Of several, each ends with its length.
+#[inline]
+fn push_key<'v>(
+    mut parts: impl ExactSizeIterator<Item = Value<'v>>,
+    zone: &Zone,
+    to: &mut Vec<u8>,
+) -> bool {
+    let is_one_of_several = parts.len() > 1;
+    parts.all(|part| {
+        let start = to.len();
+        part.write(zone, to);
+        let len = to.len() - start;
+        if is_one_of_several {
+            to.extend((len as u32).to_ne_bytes());
+        }
+        len > 0
+    })
+}
+
+/// Appends a cell's bytes, and gives its tag.
+fn push_cell((value, is_json): (Value<'_>, bool), to: &mut Vec<u8>) -> u8 {
+    match value {
+        Value::None => TEXT,
+        Value::Text(text) => {
+            to.extend_from_slice(text);
+            if is_json { JSON } else { TEXT }
+        }
+        Value::Number(Number::Small { mantissa, scale: 0 }) => {
+            to.extend(mantissa.to_ne_bytes());
+            INTEGER
+        }
+        _ => {
+            let mut encoded = Vec::new();
+            Encoder::fill(&mut encoded, |to| value.encode(false, to));
+            to.extend(encoded);
+            ENCODED
+        }
+    }
+}
+
+#[inline(never)]
+fn other_cell((tag, bytes): (u8, Line<'_>), copies: &mut Vec<u8>) -> Cell {
+    match tag {
+        TEXT => Cell::of(Value::text(bytes.text), copies),
+        JSON => Cell::Json(Span::made(copies, |to| to.extend_from_slice(bytes.text))),
+        _ => {
+            let mut from = Decoder::new(bytes.text, &mut []);
+            Cell::of(
+                Value::decode(false, &mut from, &mut DecodeBuffer::default()),
+                copies,
+            )
+        }
+    }
+}
