@@ -1,92 +1,107 @@
-//! Turns the text that a scanner found into a value of the field's type.
+//! Gives a field's value its type and its modifiers, whether a scanner found it or it was computed.
 
+use super::arithmetic::Arithmetic;
+use super::cell::{Blame, Cell, Cells, Span, Wanted};
 use super::level::Level;
 use super::number::Number;
 use super::scan::text::{copy_value, lowercase_from, push_value};
-use super::scan::{BATCH, Form, Line, MADE, Slot, bits};
-use super::spec::FieldType;
-use super::time::{Bucket, Clock, Time};
+use super::scan::{Form, Line, Slot, bits};
+use super::shape::push_pattern;
+use super::spec::{Field, FieldType};
+use super::time::{Clock, Zone};
 use super::units;
 use super::value::Value;
 
 /// How one field is read from the records of one file.
+#[derive(Clone, Copy)]
 pub struct Column {
+    pub index: usize,
     pub slot: usize,
     pub kind: FieldType,
-    pub lower: bool,
+    /// The type that it has without modifiers.
+    own: FieldType,
+    lower: bool,
+    pattern: bool,
+    bin: Option<Number<'static>>,
     /// Whether the text may hold line ends, whose CRs are dropped.
     pub multi_line: bool,
     pub dash_is_nothing: bool,
-    pub keeps_json: bool,
+    keeps_json: bool,
 }
 
-/// A value that borrows nothing, so that one vector can hold those of every batch in turn.
-// With a narrow tag, cells are moved in overlapping pieces that stall the processor.
-#[derive(Clone, Copy)]
-#[repr(u64)]
-pub enum Cell {
-    None,
-    /// A range of the record.
-    Text(usize, usize),
-    OtherText(Span),
-    /// The text of a JSON boolean, array or object.
-    Json(Span),
-    Level(Level),
-    SmallNumber(i64, u8),
-    LongNumber(Span),
-    Time(Time),
-    Bucket(Bucket),
-    /// Text that is not of the column's type.
-    Bad(Span),
+/// What the cells of a batch refer to, and what converting them takes.
+pub struct Context<'a> {
+    pub lines: &'a [Line<'a>],
+    pub copies: &'a mut Vec<u8>,
+    /// For text on its way from the copies to their end.
+    pub spare: &'a mut Vec<u8>,
+    pub clock: &'a Clock,
 }
 
-/// A range of the record, or of the copies.
-#[derive(Clone, Copy)]
-pub struct Span {
-    start: usize,
-    end: usize,
-    is_copy: bool,
-}
-
-impl Span {
-    fn of(slot: Slot) -> Self {
-        Self {
-            start: slot.start % MADE,
-            end: slot.end % MADE,
-            is_copy: slot.is_made(),
-        }
-    }
-
-    #[inline]
-    pub fn bytes<'a>(self, text: &'a [u8], copies: &'a [u8]) -> &'a [u8] {
-        &(if self.is_copy { copies } else { text })[self.start..self.end]
-    }
-}
-
-impl Cell {
+impl Context<'_> {
     #[inline(always)]
-    pub fn value<'a>(&self, text: &'a [u8], copies: &'a [u8]) -> Value<'a> {
-        match *self {
-            Self::None | Self::Bad(_) => Value::None,
-            Self::Text(start, end) => Value::Text(&text[start..end]),
-            Self::OtherText(span) | Self::Json(span) => Value::Text(span.bytes(text, copies)),
-            Self::Level(level) => Value::Text(level.name().as_bytes()),
-            Self::SmallNumber(mantissa, scale) => Value::Number(Number::Small { mantissa, scale }),
-            Self::LongNumber(span) => Value::Number(Number::Long(span.bytes(text, copies))),
-            Self::Time(time) => Value::Time(time),
-            Self::Bucket(bucket) => Value::Bucket(bucket),
+    pub fn bytes(&self, span: Span, row: usize) -> &[u8] {
+        span.bytes(self.lines[row].text, self.copies)
+    }
+
+    #[inline(always)]
+    pub fn value(&self, cell: &Cell, row: usize) -> Value<'_> {
+        cell.value(self.lines[row].text, self.copies)
+    }
+
+    /// The text that `cell` prints as.
+    #[inline]
+    pub fn printed(&mut self, cell: &Cell, row: usize) -> Span {
+        match *cell {
+            Cell::Bad(span, _) => span,
+            _ => (cell.span()).unwrap_or_else(|| self.print(cell, row, &self.clock.zone)),
         }
+    }
+
+    #[inline(never)]
+    fn print(&mut self, cell: &Cell, row: usize, zone: &Zone) -> Span {
+        self.spare.clear();
+        (cell.value(self.lines[row].text, self.copies)).write(zone, self.spare);
+        Span::made(self.copies, |to| to.extend_from_slice(self.spare))
+    }
+
+    /// The text that `write` makes of `span`.
+    #[inline]
+    pub fn rewrite(
+        &mut self,
+        span: Span,
+        row: usize,
+        write: impl FnOnce(&[u8], &mut Vec<u8>),
+    ) -> Span {
+        span.rewritten(self.lines[row].text, self.copies, self.spare, write)
+    }
+
+    /// `operation` on two cells that are numbers, unless that takes too many digits.
+    pub fn calculate(
+        &mut self,
+        operation: Arithmetic,
+        cells: [&Cell; 2],
+        row: usize,
+    ) -> Option<Cell> {
+        let values = cells.map(|it| it.value(self.lines[row].text, self.copies));
+        let [Value::Number(a), Value::Number(b)] = values else {
+            return Some(Cell::None);
+        };
+        let result = operation.apply(a, b, self.spare).ok()?;
+        Some(Cell::of(
+            result.map_or(Value::None, Value::Number),
+            self.copies,
+        ))
     }
 }
 
 /// One column's part of a batch.
 pub struct ColumnRows<'a> {
-    pub lines: &'a [Line<'a>],
     /// The column's slots are the first and each `width` after it.
     pub slots: &'a [Slot],
     pub width: usize,
-    pub cells: &'a mut [Cell; BATCH],
-    /// A bit for each record to read. The cells of the others mean nothing afterwards.
+    pub cells: &'a mut Cells,
+    /// A bit for each record to read. The cells of the others stay as they are.
     pub wanted: u64,
     /// Whether any slot of the batch may lie in the copies.
     pub has_copies: bool,
@@ -95,10 +110,14 @@ pub struct ColumnRows<'a> {
 impl ColumnRows<'_> {
     /// Lets `read` fill the cells that it can, and returns a bit for each of the others.
     #[inline(never)]
-    fn try_each(&mut self, read: impl Fn(Line<'_>, Slot, &mut Cell) -> bool) -> u64 {
+    fn try_each(
+        &mut self,
+        lines: &[Line<'_>],
+        mut read: impl FnMut(Line<'_>, Slot, &mut Cell) -> bool,
+    ) -> u64 {
         let (slots, width, mut left) = (self.slots, self.width, 0);
         if self.wanted & self.wanted.wrapping_add(1) == 0 {
-            let lines = &self.lines[..self.wanted.count_ones() as usize];
+            let lines = &lines[..self.wanted.count_ones() as usize];
             for (row, (&line, cell)) in lines.iter().zip(&mut *self.cells).enumerate() {
                 if !read(line, slots[row * width], cell) {
                     left |= 1 << row;
@@ -107,7 +126,7 @@ impl ColumnRows<'_> {
             return left;
         }
         for row in bits(self.wanted) {
-            if !read(self.lines[row], slots[row * width], &mut self.cells[row]) {
+            if !read(lines[row], slots[row * width], &mut self.cells[row]) {
                 left |= 1 << row;
             }
         }
@@ -116,8 +135,39 @@ impl ColumnRows<'_> {
 }
 
 impl Column {
+    /// The column at `index`, which reads a value as `kind` and does nothing else to it.
+    pub fn plain(index: usize, kind: FieldType) -> Self {
+        Self {
+            index,
+            slot: 0,
+            kind,
+            own: kind,
+            lower: false,
+            pattern: false,
+            bin: None,
+            multi_line: false,
+            dash_is_nothing: false,
+            keeps_json: false,
+        }
+    }
+
+    /// The same with the modifiers of `field`, whose type without them is `own`.
+    pub fn new(index: usize, field: &Field, own: FieldType, kind: FieldType) -> Self {
+        // Only the scale can say what `@level` is, whatever it is then compared as.
+        let is_level = own == FieldType::Level && kind == FieldType::Text;
+        Self {
+            own,
+            lower: field.lower,
+            pattern: field.pattern,
+            bin: field.bin_width(),
+            keeps_json: field.keeps_json,
+            ..Self::plain(index, if is_level { own } else { kind })
+        }
+    }
+
     /// Reads each wanted slot into its cell, and returns a bit for each bad value.
-    pub fn read_all(&self, mut rows: ColumnRows<'_>, clock: &Clock, copies: &mut Vec<u8>) -> u64 {
+    pub fn read_all(&self, mut rows: ColumnRows<'_>, context: &mut Context<'_>) -> u64 {
+        let (lines, clock) = (context.lines, context.clock);
         let is_made = |row: usize| rows.slots[row * rows.width].is_made();
         let has_made = rows.has_copies && bits(rows.wanted).any(is_made);
         let is_verbatim = !self.lower;
@@ -137,26 +187,29 @@ impl Column {
         // The usual values take a loop with nothing else in it.
         let left = match self.kind {
             _ if has_made => rows.wanted,
-            FieldType::Text if is_verbatim => rows.try_each(text),
+            FieldType::Text if is_verbatim => rows.try_each(lines, text),
             FieldType::AsMarked if is_verbatim => rows.try_each(
+                lines,
                 #[inline(always)]
                 |line, slot, cell| match slot.form {
                     Form::Number => number(line, slot, cell),
                     _ => text(line, slot, cell),
                 },
             ),
-            FieldType::Number => rows.try_each(number),
+            FieldType::Number => rows.try_each(lines, number),
             FieldType::Time if is_verbatim => rows.try_each(
+                lines,
                 #[inline(always)]
                 |line, slot, cell| {
                     let time = clock.usual_time(&line.text[slot.start..slot.end]);
                     time.map(|time| *cell = Cell::Time(time)).is_some()
                 },
             ),
-            FieldType::Bucket(unit) if is_verbatim => rows.try_each(
+            FieldType::Bucket(period) if is_verbatim => rows.try_each(
+                lines,
                 #[inline(always)]
                 |line, slot, cell| {
-                    let bucket = clock.usual_bucket(&line.text[slot.start..slot.end], unit);
+                    let bucket = clock.usual_bucket(&line.text[slot.start..slot.end], period);
                     bucket.map(|bucket| *cell = Cell::Bucket(bucket)).is_some()
                 },
             ),
@@ -165,7 +218,7 @@ impl Column {
         let is_stamp = matches!(self.kind, FieldType::Time | FieldType::Bucket(_));
         let (mut last_stamp, mut bad) = (None::<(&[u8], usize)>, 0);
         for row in bits(left) {
-            let (line, slot) = (rows.lines[row], rows.slots[row * rows.width]);
+            let (line, slot) = (lines[row], rows.slots[row * rows.width]);
             let is_plain = slot.form == Form::Plain && !slot.is_made();
             let stamp = (is_stamp && is_plain).then(|| &line.text[slot.start..slot.end]);
             match last_stamp {
@@ -174,11 +227,108 @@ impl Column {
                     rows.cells[row] = rows.cells[last_row]
                 }
                 _ => {
-                    self.read(line, slot, clock, copies, &mut rows.cells[row]);
-                    let is_bad = matches!(rows.cells[row], Cell::Bad(_));
+                    self.read(slot, row, context, &mut rows.cells[row]);
+                    let is_bad = rows.cells[row].is_bad();
                     bad |= u64::from(is_bad) << row;
                     last_stamp = stamp.filter(|_| !is_bad).map(|stamp| (stamp, row));
                 }
+            }
+        }
+        bad | self.finish(rows.wanted, rows.cells, context)
+    }
+
+    /// The same for values that were computed. Empty text is no value.
+    pub fn cast_all(
+        &self,
+        from: &Cells,
+        rows: u64,
+        cells: &mut Cells,
+        context: &mut Context<'_>,
+    ) -> u64 {
+        let keeps_text = !self.lower && matches!(self.kind, FieldType::Text | FieldType::AsMarked);
+        let mut bad = 0;
+        for row in bits(rows) {
+            match from[row] {
+                Cell::Text(start, end) if keeps_text && start < end => {
+                    cells[row] = Cell::Text(start, end);
+                }
+                ref cell => {
+                    self.cast(cell, row, context, &mut cells[row]);
+                    bad |= u64::from(cells[row].is_bad()) << row;
+                }
+            }
+        }
+        bad | self.finish(rows, cells, context)
+    }
+
+    /// Gives one value the column's type.
+    #[inline]
+    pub fn cast(&self, from: &Cell, row: usize, context: &mut Context<'_>, cell: &mut Cell) {
+        use FieldType::{AsMarked, Bucket, Duration, Level, Number, Size, Time};
+        *cell = match (*from, self.kind) {
+            (Cell::None | Cell::Bad(..), _)
+            | (Cell::SmallNumber(..) | Cell::LongNumber(_), Number | Size | AsMarked)
+            | (Cell::Time(_), Time | AsMarked)
+            | (Cell::Bucket(_), AsMarked)
+            | (Cell::Level(_), Level | AsMarked) => *from,
+            // A bare number is no duration.
+            (Cell::SmallNumber(..) | Cell::LongNumber(_), Duration) if self.own == Duration => {
+                *from
+            }
+            (Cell::Time(time), Bucket(period)) => {
+                Cell::Bucket(time.bucket(period, &context.clock.zone))
+            }
+            (Cell::Truth(truth), Number) => Cell::SmallNumber(truth.into(), 0),
+            _ => return self.cast_as_text(from, row, context, cell),
+        }
+    }
+
+    #[inline(never)]
+    fn cast_as_text(&self, from: &Cell, row: usize, context: &mut Context<'_>, cell: &mut Cell) {
+        if let (Cell::Bucket(bucket), FieldType::Time | FieldType::Bucket(_)) = (from, self.kind)
+            && let Some(start) = context.clock.start_of(*bucket)
+        {
+            return self.cast(&Cell::Time(start), row, context, cell);
+        }
+        let mut span = context.printed(from, row);
+        if self.lower {
+            span = context.rewrite(span, row, |text, to| {
+                to.extend_from_slice(text);
+                lowercase_from(to.len() - text.len(), to);
+            });
+        }
+        let form = match from {
+            Cell::Json(_) | Cell::Truth(_) => Form::Json,
+            _ => Form::Plain,
+        };
+        self.convert(span, form, row, context, cell);
+    }
+
+    /// Applies the modifiers that follow the type, and returns a bit for each value that is bad then.
+    #[inline]
+    fn finish(&self, rows: u64, cells: &mut Cells, context: &mut Context<'_>) -> u64 {
+        let mut bad = 0;
+        for row in bits(if self.pattern { rows } else { 0 }) {
+            if let Some(span) = cells[row].span() {
+                let span = context.rewrite(span, row, push_pattern);
+                cells[row] = Cell::OtherText(span);
+            }
+        }
+        let Some(Number::Small { mantissa, scale }) = self.bin else {
+            return 0;
+        };
+        for row in bits(rows) {
+            let cell = &mut cells[row];
+            if let (Cell::SmallNumber(integer, 0), 0) = (&mut *cell, scale)
+                && let Some(bound) = Arithmetic::RoundDown.on_integers(*integer, mantissa)
+            {
+                *integer = bound;
+            } else if !cell.is_bad() {
+                let width = Cell::SmallNumber(mantissa, scale);
+                let bound = context.calculate(Arithmetic::RoundDown, [cell, &width], row);
+                bad |= u64::from(bound.is_none()) << row;
+                *cell = bound
+                    .unwrap_or_else(|| self.bad(context.printed(cell, row), Wanted::FewerDigits));
             }
         }
         bad
@@ -186,44 +336,55 @@ impl Column {
 
     /// The general case.
     #[inline(never)]
-    fn read(
-        &self,
-        line: Line<'_>,
-        slot: Slot,
-        clock: &Clock,
-        copies: &mut Vec<u8>,
-        cell: &mut Cell,
-    ) {
-        let (mut span, form) = (Span::of(slot), slot.form);
+    fn read(&self, slot: Slot, row: usize, context: &mut Context<'_>, cell: &mut Cell) {
+        let (line, mut span, form) = (context.lines[row], Span::of(slot), slot.form);
         let drops_crs = self.multi_line && !slot.is_made() && has_cr(line, &slot);
         if self.lower | drops_crs | matches!(form, Form::Backslashed | Form::Quoted) {
-            span = Span::of(Slot::made(copies, |to| {
-                self.copy(line, slot, drops_crs, to)
-            }));
+            span = Span::made(context.copies, |to| self.copy(line, slot, drops_crs, to));
         }
-        let text = span.bytes(line.text, copies);
+        self.convert(span, form, row, context, cell);
+    }
+
+    #[inline(always)]
+    fn convert(
+        &self,
+        span: Span,
+        form: Form,
+        row: usize,
+        context: &mut Context<'_>,
+        cell: &mut Cell,
+    ) {
+        let (text, clock) = (context.bytes(span, row), context.clock);
+        let bad = || self.bad(span, Wanted::of(self.kind));
         *cell = match (text, self.kind) {
             ([], _) => Cell::None,
             (b"-", _) if self.dash_is_nothing => Cell::None,
             (_, FieldType::AsMarked) if form == Form::Json && self.keeps_json => Cell::Json(span),
             (_, FieldType::AsMarked) if form != Form::Number => Cell::OtherText(span),
             (_, FieldType::Text) => Cell::OtherText(span),
-            (_, FieldType::AsMarked | FieldType::Number) => return read_number(span, text, cell),
-            (_, FieldType::Duration | FieldType::Size) => self.read_amount(span, line, copies),
-            (_, FieldType::Level) => {
-                Level::parse(text.trim_ascii()).map_or(Cell::Bad(span), Cell::Level)
+            (_, FieldType::AsMarked | FieldType::Number) => {
+                return self.read_number(span, text, cell);
             }
+            (_, FieldType::Duration | FieldType::Size) => self.read_amount(span, row, context),
+            (_, FieldType::Level) => Level::parse(text.trim_ascii()).map_or_else(bad, Cell::Level),
             (_, FieldType::Time | FieldType::Bucket(_)) => {
                 match (clock.parse(text.trim_ascii()), self.kind) {
-                    (Some(time), FieldType::Bucket(unit)) => {
-                        Cell::Bucket(time.bucket(unit, &clock.zone))
+                    (Some(time), FieldType::Bucket(period)) => {
+                        Cell::Bucket(time.bucket(period, &clock.zone))
                     }
                     (Some(time), _) => Cell::Time(time),
                     _ if text.trim_ascii().is_empty() => Cell::None,
-                    _ => Cell::Bad(span),
+                    _ => bad(),
                 }
             }
         }
+    }
+
+    /// The cell for a value that this column cannot take.
+    #[inline]
+    pub fn bad(&self, span: Span, wanted: Wanted) -> Cell {
+        let column = self.index as u32;
+        Cell::Bad(span, Blame { column, wanted })
     }
 
     #[inline(never)]
@@ -244,27 +405,38 @@ impl Column {
     }
 
     /// Reads a duration or a size.
-    fn read_amount(&self, span: Span, line: Line<'_>, copies: &mut Vec<u8>) -> Cell {
+    fn read_amount(&self, span: Span, row: usize, context: &mut Context<'_>) -> Cell {
         /// No amount is longer.
         const LONGEST: usize = 256;
-        let (mut room, text) = ([0; LONGEST], span.bytes(line.text, copies).trim_ascii());
-        if matches!(text, b"" | b"-") {
-            return Cell::None;
+        let mut cell = self.bad(span, Wanted::of(self.kind));
+        match context.bytes(span, row).trim_ascii() {
+            b"" | b"-" => return Cell::None,
+            text if text.len() > LONGEST => return cell,
+            _ => {}
         }
-        let Some(own) = room.get_mut(..text.len()) else {
-            return Cell::Bad(span);
-        };
-        own.copy_from_slice(text);
         let convert = match self.kind {
             FieldType::Duration => units::duration,
             _ => units::size,
         };
-        let (mut is_valid, mut cell) = (false, Cell::Bad(span));
-        let number = Span::of(Slot::made(copies, |to| is_valid = convert(own, to)));
+        let mut is_valid = false;
+        let number = context.rewrite(span, row, |text, to| is_valid = convert(text, to));
         if is_valid {
-            read_number(number, number.bytes(line.text, copies), &mut cell);
+            self.read_number(number, context.bytes(number, row), &mut cell);
         }
         cell
+    }
+
+    #[inline]
+    fn read_number(&self, span: Span, text: &[u8], cell: &mut Cell) {
+        let start = text.len() - text.trim_ascii_start().len();
+        let text = text.trim_ascii();
+        let span = span.part(start, start + text.len());
+        match Number::parse(text) {
+            Some(Number::Small { mantissa, scale }) => *cell = Cell::SmallNumber(mantissa, scale),
+            Some(Number::Long(_)) => *cell = Cell::LongNumber(span),
+            None if matches!(text, b"" | b"-") => *cell = Cell::None,
+            None => *cell = self.bad(span, Wanted::Number),
+        }
     }
 }
 
@@ -273,17 +445,4 @@ fn has_cr(line: Line<'_>, slot: &Slot) -> bool {
     line.up_to(slot.end)
         .find(slot.start, |block| block.eq(b'\r'))
         < slot.end
-}
-
-#[inline]
-fn read_number(mut span: Span, text: &[u8], cell: &mut Cell) {
-    span.start += text.len() - text.trim_ascii_start().len();
-    let text = text.trim_ascii();
-    span.end = span.start + text.len();
-    match Number::parse(text) {
-        Some(Number::Small { mantissa, scale }) => *cell = Cell::SmallNumber(mantissa, scale),
-        Some(Number::Long(_)) => *cell = Cell::LongNumber(span),
-        None if matches!(text, b"" | b"-") => *cell = Cell::None,
-        None => *cell = Cell::Bad(span),
-    }
 }

@@ -1,7 +1,7 @@
 //! Settles the fate of a record that is not plainly a row.
 
 use super::batch::Batch;
-use super::column::Cell;
+use super::cell::{Blame, Cell, Wanted};
 use super::options::BadRecords;
 use super::plan::Plan;
 use super::query::Query;
@@ -118,32 +118,20 @@ fn describe_bad_value(
     row: usize,
     text: &[u8],
 ) -> (String, String) {
-    let (column, copies) = (batch.culprit(plan, row), &batch.space.scratch.copies);
-    let value = match batch.cells[column][row] {
-        Cell::Bad(span) | Cell::OtherText(span) => span.bytes(text, copies),
-        Cell::Text(start, end) => &text[start..end],
-        _ => b"",
+    let Cell::Bad(span, Blame { column, wanted }) = batch.culprits[row] else {
+        panic!("a bad record has no bad value");
     };
-    let test = column.checked_sub(query.fields.len());
-    let wanted = match (test, plan.columns[column].kind) {
-        (Some(test), _) => plan.tests[test].wanted(),
-        (_, FieldType::Time | FieldType::Bucket(_)) => "a time",
-        (_, FieldType::Duration) => "a duration",
-        (_, FieldType::Size) => "a size",
-        _ => "a number",
-    };
+    let value = span.bytes(text, &batch.space.scratch.copies);
     let hint = match wanted {
-        "a time" => {
+        Wanted::Time => {
             "--time-format describes other stamps; --bad-records skip leaves such records out"
         }
         _ => "--bad-records skip leaves such records out; keep takes them as having no value",
     };
-    let stem = excerpt(query.field(column).stem().as_bytes());
-    let detail = format!(
-        "field {stem} is '{}', which is not {wanted}",
-        excerpt(value)
-    );
-    let explained = plan.clock.explain(value).filter(|_| wanted == "a time");
+    let stem = excerpt(query.field(column as usize).stem().as_bytes());
+    let (shown, complaint) = (excerpt(value), wanted.complaint());
+    let detail = format!("field {stem} is '{shown}', which {complaint}");
+    let explained = plan.clock.explain(value).filter(|_| wanted == Wanted::Time);
     let explained = explained.map(|it| it + "; --bad-records keep takes it as having no time");
     (detail, explained.unwrap_or_else(|| hint.into()))
 }

@@ -33,7 +33,9 @@
 //! # Ok::<(), kway::Error>(())
 //! ```
 
+mod arithmetic;
 mod batch;
+mod cell;
 mod clue;
 mod column;
 mod condition;
@@ -44,6 +46,7 @@ mod finder;
 mod format;
 mod formats;
 mod framing;
+mod graph;
 mod inside;
 mod layout;
 mod level;
@@ -60,6 +63,7 @@ mod row;
 mod sample;
 mod scan;
 mod selection;
+mod shape;
 mod spec;
 mod survey;
 #[cfg(test)]
@@ -69,6 +73,7 @@ mod units;
 mod value;
 
 pub use condition::Filter;
+pub(crate) use condition::{RowFilter, RowJudge};
 pub use formats::RecordFormat;
 pub use formats::log_format::LogFormat;
 pub(crate) use level::Level;
@@ -78,9 +83,12 @@ pub use pattern::Pattern;
 pub use reader::Reader;
 pub use report::Tally;
 pub use row::Parsed;
+pub(crate) use row::ParsedRows;
+pub(crate) use scan::{BATCH, bits};
 pub use selection::Selection;
 pub use spec::Field;
 pub(crate) use spec::FieldType;
 pub(crate) use survey::Survey;
 pub use time::{Bucket, Time, Zone};
+pub(crate) use units::parse_duration;
 pub use value::{DecodeBuffer, Value};

@@ -190,7 +190,7 @@ impl<'a> Digits<'a> {
 
     /// The digits from the first to the last that is not zero, their number, and how many of them
     /// stand before the point.
-    fn significant(self) -> (impl Iterator<Item = u8>, usize, i64) {
+    pub fn significant(self) -> (impl Iterator<Item = u8>, usize, i64) {
         let all = self.integer.iter().chain(self.fraction).copied();
         let leading = all.clone().take_while(|&digit| digit == b'0').count();
         let trailing = all.clone().rev().take_while(|&digit| digit == b'0').count();

@@ -25,8 +25,8 @@ pub struct Plan {
     pub columns: Vec<Column>,
     /// For each of those, where it is, or `None` if no record can have it.
     pub found: Vec<Option<Found>>,
-    /// One for each comparison.
-    pub tests: Vec<Test>,
+    /// For each of those, the test that it is read for.
+    tests: Vec<Option<Test>>,
     pub clock: Clock,
 }
 
@@ -68,17 +68,16 @@ impl Plan {
             tests: Vec::new(),
             clock,
         };
-        let fields = query.fields.iter().map(|field| (field, None));
-        for (field, comparison) in fields.chain(query.comparisons().map(|it| (&it.field, Some(it))))
-        {
+        for (index, node) in query.graph.nodes.iter().enumerate() {
+            let field = &node.field;
             let found = plan.want(field, query, sample, file_name)?;
             let own = match (&field.source, found) {
                 (FieldSource::Name(name), _) if times.contains(name) => FieldType::Time,
                 (FieldSource::Role(role), _) => role.kind(),
                 (_, found) => found.map_or(FieldType::Text, |it| it.kind),
             };
-            let mut kind = field.kind_given(own);
-            if let Some(comparison) = comparison {
+            let (mut kind, mut test) = (field.kind_given(own), None);
+            if let Some(comparison) = &node.comparison {
                 kind = comparison.kind_given(own, &plan.clock);
                 let is_level = matches!(&field.source, FieldSource::Name(name) if name == "level");
                 let setting = Setting {
@@ -86,24 +85,22 @@ impl Plan {
                     began: query.began,
                     ignores_case: is_level && plan.has_level_words(),
                 };
-                plan.tests.push(comparison.test(kind, &setting)?);
+                test = Some(comparison.test(kind, &setting)?);
             }
-            plan.columns.push(Column {
-                slot: found.map_or_else(|| plan.finder.new_slot(), |it| it.slot),
-                // Only the scale can say what `@level` is, whatever it is then compared as.
-                kind: if own == FieldType::Level && kind == FieldType::Text {
-                    own
-                } else {
-                    kind
-                },
-                lower: field.lower,
-                multi_line: plan.framing.framer.is_some(),
-                dash_is_nothing: dash_is_nothing && field.source != FieldSource::File,
-                keeps_json: field.keeps_json,
-            });
+            let mut column = Column::new(index, field, own, kind);
+            column.slot = found.map_or_else(|| plan.finder.new_slot(), |it| it.slot);
+            column.multi_line = plan.framing.framer.is_some();
+            column.dash_is_nothing = dash_is_nothing && field.source != FieldSource::File;
+            plan.columns.push(column);
+            plan.tests.push(test);
             plan.found.push(found);
         }
         Ok(plan)
+    }
+
+    /// The test that `column` is read for.
+    pub fn test(&self, column: usize) -> &Test {
+        self.tests[column].as_ref().expect("a comparison's column")
     }
 
     fn want(
@@ -120,6 +117,9 @@ impl Plan {
         };
         let mut made = |made, kind| Ok(Some(Found::promised(finder.make(made), kind)));
         match field.source {
+            FieldSource::Condition(_) | FieldSource::Computed(_) => {
+                Ok(Some(Found::promised(0, FieldType::AsMarked)))
+            }
             FieldSource::File => made(Made::Constant(file_name.into()), FieldType::Text),
             FieldSource::Line => made(Made::Line, FieldType::Text),
             FieldSource::LineNumber => made(Made::LineNumber, FieldType::Number),

@@ -3,15 +3,21 @@
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use super::condition::{Comparison, Filter};
+use super::condition::Comparison;
 use super::formats::RecordFormat;
+use super::graph::Graph;
 use super::options::Options;
+use super::pattern::Pattern;
 use super::sample::Sample;
 use super::spec::{Field, FieldSource, Role};
 use super::time::Clock;
+use crate::Result;
+use crate::budget::Needs;
+use crate::memory::KIB;
 
 pub struct Query {
     pub fields: Vec<Field>,
+    pub graph: Graph,
     pub options: Options,
     /// The names that a format has to give, each once.
     pub names: Vec<String>,
@@ -23,7 +29,13 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn new(fields: Vec<Field>, mut options: Options) -> Self {
+    /// A query that asks nothing.
+    pub fn new(_: Vec<Field>, options: Options) -> Self {
+        Self::bare(options)
+    }
+
+    /// A query that asks nothing.
+    pub fn bare(mut options: Options) -> Self {
         if options.each.is_some() {
             options.format.get_or_insert(RecordFormat::Json);
         }
@@ -32,14 +44,21 @@ impl Query {
             options.time_format =
                 (options.time_format).or(log_format.time_format().map(Into::into));
         }
-        let mut query = Self {
-            fields,
+        Self {
+            fields: Vec::new(),
+            graph: Graph::default(),
+            needs_format: options.format.is_some(),
             options,
             names: Vec::new(),
-            needs_format: false,
             began: SystemTime::now(),
             fingerprint: OnceLock::new(),
-        };
+        }
+    }
+
+    pub fn asking(fields: Vec<Field>, options: Options) -> Result<Self> {
+        let mut query = Self::bare(options);
+        query.graph = Graph::new(&fields, &query.options.filters)?;
+        query.fields = query.all_fields().take(fields.len()).cloned().collect();
         let (mut names, mut has_role) = (Vec::new(), false);
         for field in query.all_fields() {
             match &field.source {
@@ -50,23 +69,34 @@ impl Query {
                 _ => {}
             }
         }
-        query.needs_format = has_role || !names.is_empty() || query.options.format.is_some();
+        query.needs_format |= has_role || !names.is_empty();
         query.names = names;
-        query
+        Ok(query)
     }
 
-    pub fn comparisons(&self) -> impl Iterator<Item = &Comparison> {
-        self.options.filters.iter().flat_map(Filter::comparisons)
+    fn comparisons(&self) -> impl Iterator<Item = &Comparison> {
+        (self.graph.nodes.iter()).filter_map(|it| it.comparison.as_ref())
     }
 
-    /// The selected fields, then that of each comparison. A plan has a column for each.
+    /// The field of each column, from the selected ones on.
     pub fn all_fields(&self) -> impl Iterator<Item = &Field> {
-        (self.fields.iter()).chain(self.comparisons().map(|it| &it.field))
+        self.graph.nodes.iter().map(|it| &it.field)
     }
 
     pub fn field(&self, column: usize) -> &Field {
-        let field = self.all_fields().nth(column);
-        field.expect("a column of a plan of this query")
+        &self.graph.nodes[column].field
+    }
+
+    /// The memory that its columns and its regexes take.
+    pub fn needs(&self) -> Needs {
+        let options = &self.options;
+        let tests = || self.comparisons().filter_map(Comparison::pattern);
+        let patterns = || tests().chain(&options.regex).chain(&options.record_start);
+        let sum = |size: fn(&Pattern) -> usize| patterns().map(size).sum();
+        Needs::new()
+            .per_mapper("reading so many fields", self.graph.nodes.len() * 8 * KIB)
+            .per_mapper("matching these patterns", sum(Pattern::memory_per_thread))
+            .fixed("matching these patterns", sum(Pattern::fixed_memory))
     }
 
     pub fn uses(&self, source: &FieldSource) -> bool {
@@ -88,7 +118,7 @@ impl Query {
     /// All of the query that could change what is read.
     pub fn fingerprint(&self) -> &[u8] {
         self.fingerprint.get_or_init(|| {
-            let is_relative = self.options.filters.iter().any(Filter::may_use_clock);
+            let is_relative = self.comparisons().any(Comparison::may_use_clock);
             let parts = (
                 &self.fields,
                 &self.options,

@@ -11,7 +11,7 @@ use super::framing::without_cr;
 use super::layout::{FileFacts, HAD, LACKED, OpenFile, UNTOLD};
 use super::plan::Plan;
 use super::report::{Faults, FileName, Tally};
-use super::row::Parsed;
+use super::row::{Parsed, ParsedRows};
 use super::scan::columns::ColumnRange;
 use super::scan::{BATCH, Line, bits, low_bits};
 use super::selection::Selection;
@@ -69,6 +69,31 @@ impl Reader {
         chunk: &Chunk<'_>,
         mut each: impl FnMut(&Parsed<'_>) -> Result<()>,
     ) -> Result<Tally> {
+        self.read_batches_up_to(limit, chunk, |rows| {
+            for index in bits(rows.used()) {
+                each(&rows.row(index))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Like [`read`](Self::read), a batch at a time.
+    #[inline]
+    pub(crate) fn read_batches(
+        &mut self,
+        chunk: &Chunk<'_>,
+        each: impl FnMut(&ParsedRows<'_>) -> Result<()>,
+    ) -> Result<Tally> {
+        self.read_batches_up_to(u64::MAX, chunk, each)
+    }
+
+    #[inline]
+    fn read_batches_up_to(
+        &mut self,
+        limit: u64,
+        chunk: &Chunk<'_>,
+        mut each: impl FnMut(&ParsedRows<'_>) -> Result<()>,
+    ) -> Result<Tally> {
         let Some(file) = chunk.context::<OpenFile>() else {
             return Err(Error::usage("the selection is not the input's format"));
         };
@@ -77,18 +102,14 @@ impl Reader {
         let mut remaining = chunk.records();
         while let lines @ [_, ..] = take_batch(&mut remaining, &mut room) {
             let (used, fault) = self.read_batch(&file.plan, lines, Some(chunk), limit);
-            let (cells, copies) = (&self.batch.cells[..], &self.batch.space.scratch.copies[..]);
-            let query = &self.selection.query;
-            for index in bits(used) {
-                each(&Parsed {
-                    chunk,
-                    text: lines[index].text,
-                    index,
-                    cells,
-                    copies,
-                    query,
-                })?;
-            }
+            each(&ParsedRows {
+                chunk,
+                lines,
+                used,
+                cells: &self.batch.cells,
+                copies: &self.batch.space.scratch.copies,
+                query: &self.selection.query,
+            })?;
             fault?;
         }
         self.finish(file, chunk.bytes());
@@ -179,7 +200,7 @@ impl Reader {
         if let (Some(counted), Some(chunk)) = (&mut self.counted, chunk) {
             number_lines(chunk, lines, counted, &mut self.batch.space.line_numbers);
         }
-        self.batch.read(plan, lines);
+        self.batch.read(&self.selection.query, plan, lines);
         let (batch, width) = (&self.batch, plan.finder.width());
         self.has_records |= batch.records != 0;
         self.unseen.retain(|&column| {
@@ -237,7 +258,7 @@ impl Reader {
                 _ => {}
             }
         }
-        self.batch.space.shrink();
+        self.batch.shrink();
         let mut reports = self.selection.reports();
         // Another thread may have had news meanwhile.
         news.retain(|(watch, clue)| {

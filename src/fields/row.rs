@@ -3,14 +3,45 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::column::Cell;
+use super::cell::{Cell, Cells};
 use super::number::Number;
 use super::query::Query;
-use super::scan::BATCH;
+use super::scan::{BATCH, Line};
 use super::value::Value;
 use crate::input::{Chunk, Record};
 use crate::key::Encoder;
 use crate::{Error, Result, excerpt};
+
+/// The rows of one batch.
+pub(crate) struct ParsedRows<'a> {
+    pub(super) chunk: &'a Chunk<'a>,
+    pub(super) lines: &'a [Line<'a>],
+    pub(super) used: u64,
+    pub(super) cells: &'a [Cells],
+    pub(super) copies: &'a [u8],
+    pub(super) query: &'a Query,
+}
+
+impl<'a> ParsedRows<'a> {
+    /// A bit for each record that is a row.
+    #[inline(always)]
+    pub(crate) fn used(&self) -> u64 {
+        self.used
+    }
+
+    /// The row that has this bit.
+    #[inline(always)]
+    pub(crate) fn row(&self, index: usize) -> Parsed<'a> {
+        Parsed {
+            chunk: self.chunk,
+            text: self.lines[index].text,
+            index,
+            cells: self.cells,
+            copies: self.copies,
+            query: self.query,
+        }
+    }
+}
 
 /// A record that passed the filters, and the values of the selection's fields in it.
 #[derive(Clone, Copy)]
@@ -18,7 +49,7 @@ pub struct Parsed<'a> {
     pub(super) chunk: &'a Chunk<'a>,
     pub(super) text: &'a [u8],
     pub(super) index: usize,
-    pub(super) cells: &'a [[Cell; BATCH]],
+    pub(super) cells: &'a [Cells],
     pub(super) copies: &'a [u8],
     pub(super) query: &'a Query,
 }
@@ -78,6 +109,12 @@ impl<'a> Parsed<'a> {
             Cell::SmallNumber(integer, 0) => Some(integer),
             _ => None,
         }
+    }
+
+    /// Whether the record meets the condition that is selected at `index`.
+    #[inline(always)]
+    pub(crate) fn is_true(&self, index: usize) -> bool {
+        matches!(self.cells[index][self.index % BATCH], Cell::Truth(true))
     }
 
     /// Whether the value is the text of a JSON boolean, array or object. Only a field that is

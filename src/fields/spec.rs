@@ -3,12 +3,17 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::number::Number;
 use super::scan::columns::ColumnRange;
-use super::time::Unit;
+use super::time::{Bucket, Period, Zone};
+use super::units;
 use crate::{Error, Result, excerpt};
 
-pub(super) const MODIFIERS: &str =
-    "num, time, duration, size, lower, desc, year, month, day, hour, minute";
+pub(super) const MODIFIERS: &str = "num, time, duration, size, lower, pattern, desc, the buckets \
+    year, month, week, day, hour, minute, second and such as 5m, and a bin's width such as 100";
+
+const WIDTHS: &str = "write a bucket as time:10s, 5m, 6h, 2d or 2w, and a bin as ms:100, \
+    took:duration:100ms or bytes:size:1MB; a name with a colon goes in double quotes";
 
 /// One field of a record, such as `3`, `-1`, `2-4`, `status`, `@file` or `time:day:desc`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +24,8 @@ pub struct Field {
     /// Whether a field that the format has as text is read as a number.
     pub(super) numeric: bool,
     pub(super) lower: bool,
+    pub(super) pattern: bool,
+    bin: Option<Number<'static>>,
     pub(super) keeps_json: bool,
     descending: bool,
     spelling: String,
@@ -34,6 +41,10 @@ pub(super) enum FieldSource {
     Line,
     LineNumber,
     File,
+    /// Whether the record meets the condition with this text.
+    Condition(Box<[u8]>),
+    /// Other columns of a query. The number tells one such value from another.
+    Computed(usize),
 }
 
 /// What most formats have a field for, under one name or another.
@@ -100,10 +111,35 @@ pub(crate) enum FieldType {
     /// A level on the one scale.
     Level,
     Time,
-    Bucket(Unit),
+    Bucket(Period),
 }
 
 impl Field {
+    fn new(source: FieldSource, spelling: &str) -> Self {
+        Self {
+            source,
+            kind: None,
+            numeric: false,
+            lower: false,
+            pattern: false,
+            bin: None,
+            keeps_json: false,
+            descending: false,
+            spelling: spelling.to_owned(),
+            stem_len: spelling.len(),
+        }
+    }
+
+    pub(super) fn of_condition(text: &[u8]) -> Self {
+        let spelling = String::from_utf8_lossy(text);
+        Self::new(FieldSource::Condition(text.into()), &spelling)
+    }
+
+    /// A value on the way to the field `name`.
+    pub(super) fn computed(name: &str) -> Self {
+        Self::new(FieldSource::Computed(usize::MAX), name)
+    }
+
     /// Parses fields that are separated by commas.
     pub fn list(text: &str) -> Result<Vec<Self>> {
         text.split(',').map(str::parse).collect()
@@ -151,9 +187,58 @@ impl Field {
             || self.kind.is_none() && self.source == FieldSource::Role(Role::Time)
     }
 
+    /// Whether the field is a time bucket.
+    pub(crate) fn is_bucket(&self) -> bool {
+        matches!(self.kind, Some(FieldType::Bucket(_)))
+    }
+
+    /// The first of the field's buckets after `bucket` that `zone` has any time in.
+    pub(crate) fn next_bucket(&self, bucket: Bucket, zone: &Zone) -> Option<Bucket> {
+        match self.kind {
+            Some(FieldType::Bucket(period)) => bucket.next(period, zone),
+            _ => None,
+        }
+    }
+
+    /// How many of its buckets `later` is after `first`, but for changes of the clock.
+    pub(crate) fn buckets_between(&self, first: Bucket, later: Bucket) -> u64 {
+        match self.kind {
+            Some(FieldType::Bucket(period)) => first.steps_to(later, period).unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    /// The width of its bins, if its values are their lower bounds.
+    pub(crate) fn bin_width(&self) -> Option<Number<'static>> {
+        self.bin
+    }
+
+    /// Whether its values are seconds.
+    pub(crate) fn is_duration(&self) -> bool {
+        self.kind == Some(FieldType::Duration)
+    }
+
+    /// Its type, as far as that can be told with no file.
+    pub(super) fn typical_kind(&self) -> FieldType {
+        match self.source {
+            FieldSource::Role(role) => self.kind_given(role.kind()),
+            _ if self.kind.is_none() => FieldType::AsMarked,
+            _ => self.kind_given(FieldType::AsMarked),
+        }
+    }
+
     /// Whether both fields give the same value for every record.
     pub fn reads_as(&self, other: &Self) -> bool {
-        let reading = |it: &Self| (it.kind, it.numeric, it.lower, it.keeps_json);
+        let reading = |it: &Self| {
+            (
+                it.kind,
+                it.numeric,
+                it.lower,
+                it.pattern,
+                it.bin,
+                it.keeps_json,
+            )
+        };
         self.source == other.source && reading(self) == reading(other)
     }
 
@@ -173,21 +258,54 @@ impl Field {
         }
     }
 
-    /// Returns whether `modifier` is one.
-    fn modify(&mut self, modifier: &str) -> Result<bool> {
-        match modifier {
-            "desc" => self.descending = true,
-            "lower" => self.lower = true,
-            "num" => self.read_as(FieldType::Number)?,
-            "time" => self.read_as(FieldType::Time)?,
-            "duration" => self.read_as(FieldType::Duration)?,
-            "size" => self.read_as(FieldType::Size)?,
-            other => match Unit::named(other) {
-                Some(unit) => self.read_as(FieldType::Bucket(unit))?,
-                None => return Ok(false),
-            },
+    /// Applies modifiers in the order in which they are written.
+    fn modify<'a>(&mut self, modifiers: impl Iterator<Item = &'a str>) -> Result<()> {
+        for modifier in modifiers {
+            let is_bin = Number::parse(modifier.as_bytes()).is_some()
+                || matches!(self.kind, Some(FieldType::Duration | FieldType::Size))
+                    && modifier.starts_with(|it: char| it.is_ascii_digit());
+            match modifier {
+                "desc" => self.descending = true,
+                "lower" => self.lower = true,
+                "pattern" => {
+                    self.pattern = true;
+                    self.read_as(FieldType::Text)?;
+                }
+                "num" => self.read_as(FieldType::Number)?,
+                "time" => self.read_as(FieldType::Time)?,
+                "duration" => self.read_as(FieldType::Duration)?,
+                "size" => self.read_as(FieldType::Size)?,
+                _ if is_bin => self.bin_by(modifier.as_bytes())?,
+                _ => match Period::named(modifier) {
+                    Some(period) => self.read_as(FieldType::Bucket(period))?,
+                    None => {
+                        let error = self.refusal(format!("'{modifier}' is no bucket or bin"));
+                        return Err(error.with_hint(WIDTHS));
+                    }
+                },
+            }
         }
-        Ok(true)
+        Ok(())
+    }
+
+    fn bin_by(&mut self, width: &[u8]) -> Result<()> {
+        let mut digits = Vec::new();
+        let has_unit = match self.kind {
+            Some(FieldType::Duration) => units::duration(width, &mut digits),
+            Some(FieldType::Size) => units::size(width, &mut digits),
+            _ => self.read_as(FieldType::Number).map(|()| false)?,
+        };
+        match Number::parse(if has_unit { &digits } else { width }) {
+            _ if self.bin.is_some() => return Err(self.refusal("it has two widths")),
+            Some(Number::Small { mantissa, scale }) if mantissa > 0 => {
+                self.bin = Some(Number::Small { mantissa, scale });
+            }
+            _ => {
+                let reason = "a bin's width is above zero, and has at most 18 digits";
+                return Err(self.refusal(reason).with_hint(WIDTHS));
+            }
+        }
+        Ok(())
     }
 
     fn read_as(&mut self, kind: FieldType) -> Result<()> {
@@ -211,22 +329,14 @@ impl FromStr for Field {
 
     fn from_str(text: &str) -> Result<Self> {
         let mut stem = text.trim();
-        let mut field = Self {
-            source: FieldSource::Line,
-            kind: None,
-            numeric: false,
-            lower: false,
-            keeps_json: false,
-            descending: false,
-            spelling: stem.to_owned(),
-            stem_len: 0,
-        };
+        let mut field = Self::new(FieldSource::Line, stem);
         // What is not a modifier belongs to the name: `dc:title` is a fair JSON key.
         while let Some((rest, modifier)) = stem.rsplit_once(':')
-            && field.modify(modifier)?
+            && is_modifier(modifier)
         {
             stem = rest;
         }
+        field.modify(text.trim()[stem.len()..].split(':').skip(1))?;
         field.stem_len = stem.len();
         let (base, unknown) = stem.split_at(stem.find(':').unwrap_or(stem.len()));
         let quoted = stem.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
@@ -258,6 +368,19 @@ impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.spelling)
     }
+}
+
+/// Whether `word` is a modifier, or is meant as a width.
+fn is_modifier(word: &str) -> bool {
+    let text = word.as_bytes();
+    let is_amount = || units::duration(text, &mut Vec::new()) || units::size(text, &mut Vec::new());
+    [
+        "desc", "lower", "pattern", "num", "time", "duration", "size",
+    ]
+    .contains(&word)
+        || Period::named(word).is_some()
+        || Number::parse(text).is_some()
+        || is_amount()
 }
 
 /// `None` for text that is not shaped like a number or a span, and so is a name.

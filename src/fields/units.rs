@@ -1,6 +1,6 @@
 //! Durations and sizes, as exact numbers of seconds and of bytes.
 
-use super::number::{Digits, leading_digits};
+use super::number::{Digits, Number, leading_digits};
 
 /// Nanoseconds in each unit of time. Case counts: `5m` is a duration and `5M` a size.
 fn nanoseconds_in(unit: &[u8]) -> Option<u128> {
@@ -56,6 +56,16 @@ pub fn duration(text: &[u8], out: &mut Vec<u8>) -> bool {
         }
     };
     read().map(|it| it.write(negative, -9, out)).is_some()
+}
+
+/// The whole nanoseconds in a duration.
+pub(crate) fn parse_duration(text: impl AsRef<[u8]>) -> Option<i128> {
+    let mut seconds = Vec::new();
+    duration(text.as_ref(), &mut seconds);
+    let Number::Small { mantissa, scale } = Number::parse(&seconds)? else {
+        return None;
+    };
+    Some(i128::from(mantissa) * 1_000_000_000 / 10i128.checked_pow(scale.into())?)
 }
 
 /// Appends the bytes in `1.5MB`, `2 KiB` or `512` as a plain decimal, if `text` is a size.

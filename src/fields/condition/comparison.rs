@@ -7,6 +7,7 @@ use ipnet::IpNet;
 
 use super::operator::Operator;
 use super::rule::{Constant, Rule, Set, Test};
+use crate::fields::cell::Wanted;
 use crate::fields::level::Level;
 use crate::fields::number::Number;
 use crate::fields::pattern::Pattern;
@@ -60,7 +61,7 @@ impl Comparison {
         })
     }
 
-    pub(super) fn pattern(&self) -> Option<&Pattern> {
+    pub fn pattern(&self) -> Option<&Pattern> {
         self.pattern.as_ref()
     }
 
@@ -69,7 +70,7 @@ impl Comparison {
         (self.operator == Operator::Equal).then(|| (&self.field, excerpt(&self.operands[0])))
     }
 
-    pub(super) fn may_use_clock(&self) -> bool {
+    pub fn may_use_clock(&self) -> bool {
         self.pattern.is_none() && self.operands.iter().any(|it| is_relative(it))
     }
 
@@ -121,12 +122,9 @@ impl Comparison {
             }
             _ => self.order(kind, setting)?,
         };
-        let wanted = match kind {
-            _ if matches!(rule, Rule::TimeOrDuration { .. }) => "a time or a duration",
-            FieldType::Time | FieldType::Bucket(_) => "a time",
-            FieldType::Duration => "a duration",
-            FieldType::Size => "a size",
-            _ => "a number",
+        let wanted = match rule {
+            Rule::TimeOrDuration { .. } => Wanted::TimeOrDuration,
+            _ => Wanted::of(kind),
         };
         Ok(Test {
             operator: self.operator,
@@ -280,7 +278,7 @@ fn not_a(what: &str, field: &Field, text: &[u8]) -> Error {
 
 fn time_as(kind: FieldType, time: Time, clock: &Clock) -> Value<'static> {
     match kind {
-        FieldType::Bucket(unit) => Value::Bucket(time.bucket(unit, &clock.zone)),
+        FieldType::Bucket(period) => Value::Bucket(time.bucket(period, &clock.zone)),
         _ => Value::Time(time),
     }
 }
@@ -327,12 +325,7 @@ fn is_relative(text: &[u8]) -> bool {
 }
 
 fn relative_time(text: &[u8], began: SystemTime) -> Option<Time> {
-    let mut seconds = Vec::new();
-    units::duration(text, &mut seconds);
-    let Number::Small { mantissa, scale } = Number::parse(&seconds)? else {
-        return None;
-    };
-    let offset = i128::from(mantissa) * 1_000_000_000 / 10i128.checked_pow(scale.into())?;
+    let offset = units::parse_duration(text)?;
     let began = jiff::Timestamp::try_from(began).ok()?;
     Time::from_nanoseconds(began.as_nanosecond() + offset)
 }

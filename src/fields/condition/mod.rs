@@ -8,21 +8,25 @@ mod comparison;
 mod judge;
 mod operator;
 mod parse;
+mod rows;
 mod rule;
 
 use std::str::FromStr;
 
 pub(super) use comparison::{Comparison, Setting, typed_operand};
-pub(super) use judge::Judge;
+pub(super) use judge::{Judge, Outcome};
+pub(crate) use rows::{RowFilter, RowJudge};
 pub(super) use rule::Test;
 
 use super::pattern::Pattern;
+use super::spec::Field;
 use crate::{Error, Result};
 
 /// A condition that a record must meet: tests written `FIELD OP VALUE`, joined by `and`, `or`,
 /// `not` and parentheses.
 #[derive(Clone, Debug)]
 pub struct Filter {
+    text: Box<[u8]>,
     root: Node,
     comparisons: Vec<Comparison>,
 }
@@ -42,6 +46,11 @@ impl Filter {
         parse::filter(text)
     }
 
+    /// A field that says whether a record meets the condition.
+    pub(crate) fn as_field(&self) -> Field {
+        Field::of_condition(&self.text)
+    }
+
     /// The leaves, in the order in which they were written.
     pub(super) fn comparisons(&self) -> &[Comparison] {
         &self.comparisons
@@ -49,11 +58,6 @@ impl Filter {
 
     pub(super) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
         self.comparisons.iter().filter_map(Comparison::pattern)
-    }
-
-    /// Whether a value such as `-1h` may make the outcome depend on when the job began.
-    pub(crate) fn may_use_clock(&self) -> bool {
-        self.comparisons.iter().any(Comparison::may_use_clock)
     }
 }
 

@@ -33,7 +33,11 @@ pub fn filter(text: &[u8]) -> Result<Filter> {
         return Err(parser.leftover());
     }
     let comparisons = parser.comparisons;
-    Ok(Filter { root, comparisons })
+    Ok(Filter {
+        text: text.into(),
+        root,
+        comparisons,
+    })
 }
 
 struct Parser<'a> {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use ipnet::IpNet;
 
 use super::operator::Operator;
-use crate::fields::column::Cell;
+use crate::fields::cell::{Cell, Wanted};
 use crate::fields::level::Level;
 use crate::fields::number::Number;
 use crate::fields::pattern::Matcher;
@@ -20,7 +20,7 @@ use crate::fields::value::Value;
 pub struct Test {
     pub(super) operator: Operator,
     pub(super) rule: Rule,
-    pub(super) wanted: &'static str,
+    pub(super) wanted: Wanted,
 }
 
 /// `!=` and `!~` have the rules of `=` and `~`, and invert the result.
@@ -124,7 +124,7 @@ impl Set {
 
 impl Test {
     /// What a value has to be if it is not to be a bad one.
-    pub fn wanted(&self) -> &'static str {
+    pub fn wanted(&self) -> Wanted {
         self.wanted
     }
 }
@@ -202,7 +202,7 @@ impl<'a> Values<'a> {
         for row in bits(self.rows) {
             let (cell, text) = (&self.cells[row % BATCH], self.lines[row].text);
             let value = match cell {
-                Cell::Bad(span) => mend(span.bytes(text, self.copies)),
+                Cell::Bad(span, _) => mend(span.bytes(text, self.copies)),
                 _ => Some(cell.value(text, self.copies)),
             };
             let passed = passes(value.unwrap_or(Value::None));

@@ -22,15 +22,16 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
+use bucket::{CYCLE_DAYS, CYCLE_YEARS};
+
 pub use bucket::Bucket;
-pub(crate) use bucket::Unit;
+pub(crate) use bucket::Period;
 pub(crate) use clock::Clock;
 pub(super) use cursor::after_colours;
 pub use zone::Zone;
 
-/// The calendar repeats itself after this many years.
-const CYCLE_YEARS: i16 = 400;
-const CYCLE: SignedDuration = SignedDuration::from_hours(146_097 * 24);
+/// The calendar repeats itself after this long.
+const CYCLE: SignedDuration = SignedDuration::from_hours(CYCLE_DAYS * 24);
 
 /// An instant.
 // Not jiff's `Timestamp`, which ends before 9999-12-31, the day that databases write for "never".
@@ -73,9 +74,9 @@ impl Time {
     }
 
     #[inline]
-    pub(crate) fn bucket(self, unit: Unit, zone: &Zone) -> Bucket {
+    pub(crate) fn bucket(self, period: Period, zone: &Zone) -> Bucket {
         let (local, more_years) = self.local(zone);
-        Bucket::of(local, more_years, unit)
+        Bucket::of(local, more_years, period)
     }
 
     /// `nanoseconds` is less than a second.

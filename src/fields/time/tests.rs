@@ -1,5 +1,6 @@
 use std::time::{Duration, SystemTime};
 
+use super::bucket::Unit;
 use super::*;
 
 /// The file was last changed at 2026-01-02T00:00:00Z.
@@ -157,7 +158,7 @@ fn a_format_in_utc_keeps_its_buckets_in_the_zone() {
     assert_eq!(clock.usual_time(stamp), clock.parse(stamp));
     let mut day = Vec::new();
     clock
-        .usual_bucket(stamp, Unit::Day)
+        .usual_bucket(stamp, Unit::Day.into())
         .unwrap()
         .write(&mut day);
     assert_eq!(day, b"2026-03-02");
@@ -172,7 +173,8 @@ fn the_last_day_of_9999_is_a_time() {
     assert_eq!(Time::from_nanoseconds(time.nanoseconds()), Some(time));
     let mut text = Vec::new();
     time.write(&new_york.zone, &mut text);
-    time.bucket(Unit::Day, &new_york.zone).write(&mut text);
+    time.bucket(Unit::Day.into(), &new_york.zone)
+        .write(&mut text);
     assert_eq!(text, b"9999-12-31T23:59:59-05:009999-12-31");
 }
 

@@ -12,7 +12,7 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Time;
-use super::bucket::{Bucket, Unit};
+use super::bucket::{Bucket, Period, Unit};
 use super::cursor::Cursor;
 use super::ending::Endings;
 use super::mark::ZoneMark;
@@ -150,20 +150,26 @@ impl Clock {
 
     /// The bucket of that time.
     #[inline(always)]
-    pub fn usual_bucket(&self, text: &[u8], unit: Unit) -> Option<Bucket> {
+    pub fn usual_bucket(&self, text: &[u8], period: Period) -> Option<Bucket> {
         self.with_usual(
             text,
             #[inline(always)]
             |local, offset| match Some(offset) == self.fixed_offset {
-                true => Some(Bucket::of(local, 0, unit)),
-                false => self.bucket_from(local, offset, unit),
+                true => Some(Bucket::of(local, 0, period)),
+                false => self.bucket_from(local, offset, period),
             },
         )
     }
 
     #[inline(never)]
-    fn bucket_from(&self, local: DateTime, offset: Offset, unit: Unit) -> Option<Bucket> {
-        Some(Time::of(local, offset)?.bucket(unit, &self.zone))
+    fn bucket_from(&self, local: DateTime, offset: Offset, period: Period) -> Option<Bucket> {
+        Some(Time::of(local, offset)?.bucket(period, &self.zone))
+    }
+
+    /// When `bucket` starts, or first does.
+    pub fn start_of(&self, bucket: Bucket) -> Option<Time> {
+        let local = bucket.start()?;
+        Time::of(local, self.zone.offset(local, ZoneMark::None)?)
     }
 
     /// The offset of a plain zone that is all of `text`.

@@ -176,7 +176,10 @@ impl Clock {
             .collect();
         let choice = |reading: &Reading| {
             let mut day = Vec::new();
-            reading.first.bucket(Unit::Day, &self.zone).write(&mut day);
+            reading
+                .first
+                .bucket(Unit::Day.into(), &self.zone)
+                .write(&mut day);
             format!(
                 "--time-format '{}' for {}",
                 reading.text,
