@@ -134,18 +134,9 @@ impl Query {
 
     /// `bytes` as the start of a file.
     pub fn sample<'a>(&'a self, bytes: &'a [u8], is_whole: bool, clock: &'a Clock) -> Sample<'a> {
-        let options = &self.options;
         Sample {
-            bytes,
-            is_whole,
-            terminator: options.terminator,
-            clock,
             names: &self.names,
-            is_chosen: options.format.is_some(),
-            separator: options.separator.as_deref(),
-            has_header: options.header,
-            each: options.each.as_deref(),
-            log_format: options.log_format.as_ref(),
+            ..Sample::new(bytes, is_whole, &self.options, clock)
         }
     }
 }
