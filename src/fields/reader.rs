@@ -98,6 +98,7 @@ impl Reader {
             return Err(Error::usage("the selection is not the input's format"));
         };
         self.start(file);
+        self.batch.space.scratch.table = chunk.table().map(|it| (Arc::clone(it), 0));
         let mut room = [Line::new(chunk.padded(), 0); BATCH];
         let mut remaining = chunk.records();
         while let lines @ [_, ..] = take_batch(&mut remaining, &mut room) {
