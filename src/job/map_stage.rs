@@ -216,6 +216,7 @@ impl<'j> MapStage<'_, 'j> {
                 (number - self.first_tasks[rank]) as u64,
             );
             thread.input_order = (rank, index);
+            (self.listing).read_ahead(rank, &|rank| self.is_wanted(rank), &reading.stores);
             let input = OpenInput::open(
                 &file,
                 file.task_part(index, self.mapping.task_size),
