@@ -19,7 +19,7 @@ use crate::error::{Error, Result, printable};
 use crate::input::{InputFile, Listing};
 use crate::output::names::two_codecs;
 use crate::platform;
-use crate::store::{File, SUCCESS, Store, Stores, is_bookkeeping};
+use crate::store::{COMMITTING, File, SUCCESS, Store, Stores, is_bookkeeping};
 
 pub(super) struct Folder {
     /// Open files that nobody is writing to, the longest unused first.
@@ -151,7 +151,10 @@ fn may_replace(store: &dyn Store, path: &Path, overwrite: bool) -> Result<bool> 
                 .with_hint("choose another name, or replace an earlier output with --overwrite"),
         );
     }
-    if store.status(&path.join(SUCCESS)).is_ok() {
+    if [SUCCESS, COMMITTING]
+        .iter()
+        .any(|marker| store.status(&path.join(marker)).is_ok())
+    {
         return Ok(true);
     }
     let unlisted = |cause| Error::io("replace", path, cause);
