@@ -172,19 +172,23 @@ impl<'j> MapStage<'_, 'j> {
             index,
         };
         let wait_turn = |index| self.sink.wait_turn(ticket(index));
+        // The chunks of a container's piece are one step.
+        let mut begun = None;
         while !self.has_enough_before(file) {
             thread.call_others_if_late();
             // A chunk that cannot be read is later than any that another thread has in hand.
-            thread.input_order = (file.rank(), u64::MAX);
+            thread.input_order = (file.rank(), begun.unwrap_or(u64::MAX));
             reading.cancel.check()?;
             let Some(taken) = input.take(buffer, reading, wait_turn)? else {
                 break;
             };
-            let (index, is_last) = (taken.index, taken.is_last);
+            let (index, is_last, is_continued) = (taken.index, taken.is_last, taken.is_continued);
             thread.input_order.1 = index;
             let task_size = self.mapping.task_size;
             let task = (taken.slice_start / task_size).min(file.tasks(task_size) - 1);
-            worker.start_step(ticket(index), self.first_tasks[file.rank()] + task as usize)?;
+            if begun.is_none() {
+                worker.start_step(ticket(index), self.first_tasks[file.rank()] + task as usize)?;
+            }
             let mapper = match &mut mappers[file.input_index] {
                 Some(mapper) => mapper,
                 unmade => unmade.insert(self.make_mapper(file, 0, &worker.context.output)?),
@@ -194,9 +198,12 @@ impl<'j> MapStage<'_, 'j> {
                 *buffer = fresh;
                 worker.retire([mappers[file.input_index].take()])?;
             }
-            worker.finish_step(ticket(index), is_last)?;
+            begun = is_continued.then_some(index);
+            if !is_continued {
+                worker.finish_step(ticket(index), is_last)?;
+            }
         }
-        Ok(())
+        begun.map_or(Ok(()), |index| worker.finish_step(ticket(index), false))
     }
 
     fn map_by_task(&self, worker: &mut Worker, thread: &mut ThreadState<'_>) -> Result<()> {
