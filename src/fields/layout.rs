@@ -8,7 +8,6 @@ use super::clue::Clue;
 use super::detect::Guess;
 use super::format::{Header, bare_crs};
 use super::options::BadRecords;
-use super::pattern::Pattern;
 use super::plan::Plan;
 use super::report::FileName;
 use super::sample::Sample;
@@ -149,7 +148,7 @@ impl Selection {
                     let is_likely = true;
                     (Some(Clue { is_likely, ..clue }), is_fatal)
                 }
-                // `ts:week` would else be a key that no record has, and be found so only at the end.
+                // `ts:daily` would else be a key that no record has, and be found so only at the end.
                 (FieldSource::Name(name), Some(found), _)
                     if name.contains(':') && !found.is_promised =>
                 {
@@ -255,20 +254,9 @@ impl Format for Selection {
     }
 
     fn needs(&self) -> Needs {
-        let options = self.options();
-        let filters = || options.filters.iter().flat_map(|it| it.patterns());
-        let patterns = || filters().chain(&options.regex).chain(&options.record_start);
-        let sum = |size: fn(&Pattern) -> usize| patterns().map(size).sum();
         // A row of a wide head is copied once while its format is told.
         let telling = usize::from(self.query.needs_format) * 640 * KIB;
-        Needs::new()
-            .per_mapper("telling the files' formats", telling)
-            .per_mapper(
-                "reading so many fields",
-                self.query.all_fields().count() * 8 * KIB,
-            )
-            .per_mapper("matching these patterns", sum(Pattern::memory_per_thread))
-            .fixed("matching these patterns", sum(Pattern::fixed_memory))
+        (self.query.needs()).per_mapper("telling the files' formats", telling)
     }
 
     fn rewriter(&self, layout: &Layout) -> Option<NewRewriter> {

@@ -42,7 +42,7 @@ impl Survey {
             filters: Vec::new(),
             ..options.clone()
         };
-        let bare = Query::new(Vec::new(), options);
+        let bare = Query::bare(options);
         let (options, clock) = (&bare.options, bare.options.clock(modified));
         let sample = bare.sample(head, is_whole, &clock);
         let format = (options.format).or_else(|| Guess::of(&sample).map(|it| it.format));
