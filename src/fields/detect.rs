@@ -3,6 +3,8 @@
 use super::format::Likeness;
 use super::formats::RecordFormat;
 use super::sample::Sample;
+use crate::input::container::Schema;
+use crate::{Error, Result};
 
 /// A file whose lines differ is judged by this many, which see past any start-up banner.
 const MOST_LINES: usize = 1000;
@@ -127,6 +129,18 @@ fn by_majority<'a>(
         None => true,
     });
     Some(faint.or(winner)?.0.guess)
+}
+
+/// The format of a binary file, which is refused if the user has `chosen` another.
+pub fn of_schema(schema: &Schema, chosen: Option<RecordFormat>) -> Result<RecordFormat> {
+    let own = schema.format.parse()?;
+    match chosen.filter(|&it| it != own) {
+        None => Ok(own),
+        Some(chosen) => Err(
+            Error::usage(format!("it is a {own} file, and not {chosen}"))
+                .with_hint("leave out --format, or pipe the file in through kway cat"),
+        ),
+    }
 }
 
 /// The option that would help to read a file, if some format knows one.

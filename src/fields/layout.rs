@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU8;
 use std::time::SystemTime;
 
 use super::clue::Clue;
-use super::detect::Guess;
+use super::detect::{self, Guess};
 use super::format::{Header, bare_crs};
 use super::options::BadRecords;
 use super::plan::Plan;
@@ -15,6 +15,7 @@ use super::selection::Selection;
 use super::spec::{FieldSource, FieldType};
 use crate::budget::Needs;
 use crate::cancel::lock;
+use crate::input::container::{Schema, Wanted};
 use crate::input::{Format, InputFile, Layout, NewRewriter};
 use crate::memory::{KIB, MIB};
 use crate::{Error, ErrorKind, Result, excerpt, printable};
@@ -75,6 +76,9 @@ impl Selection {
     fn plan(&self, sample: &Sample<'_>, path: &[u8]) -> Result<Plan> {
         let (query, times) = (&self.query, lock(&self.times).names.clone());
         let plan_as = |format| Plan::new(query, format, sample, path, &times);
+        if let Some(schema) = sample.schema {
+            return plan_as(Some(detect::of_schema(schema, query.options.format)?));
+        }
         if query.options.format.is_some() || !query.needs_format {
             return plan_as(query.options.format);
         }
@@ -92,13 +96,23 @@ impl Selection {
         head: &[u8],
         is_whole: bool,
     ) -> Result<OpenFile> {
+        self.open_any(file, head, is_whole, None)
+    }
+
+    fn open_any(
+        &self,
+        file: FileFacts<'_>,
+        head: &[u8],
+        is_whole: bool,
+        schema: Option<&Arc<Schema>>,
+    ) -> Result<OpenFile> {
         let (query, options) = (&self.query, self.options());
         let clock = options.clock(file.modified);
-        let sample = query.sample(head, is_whole, &clock);
+        let sample = query.sample(head, is_whole, &clock).with_schema(schema);
         if (query.needs_format || query.all_fields().next().is_some()) && sample.has_bare_crs() {
             return Err(bare_crs());
         }
-        let is_blank = query.needs_format && sample.lines().next().is_none();
+        let is_blank = query.needs_format && schema.is_none() && sample.lines().next().is_none();
         if is_blank && !is_whole {
             let message = format!("the first {} bytes are blank", head.len());
             return Err(Error::new(ErrorKind::BadRecord, message)
@@ -114,7 +128,7 @@ impl Selection {
         }
         if options.same_headers {
             let (header, has_rows) = (plan.header(&sample), plan.framing.header_len < head.len());
-            if header.is_some() || has_rows {
+            if header.is_some() || has_rows || schema.is_some() {
                 self.check_header(&file.name, header)?;
             }
         }
@@ -243,7 +257,7 @@ fn open_file(layout: &Layout) -> Option<&OpenFile> {
 impl Format for Selection {
     fn layout(&self, file: &InputFile, head: &[u8], is_whole_file: bool) -> Result<Layout> {
         let facts = FileFacts::of(file, self.query.uses(&FieldSource::File));
-        let open = self.open(facts, head, is_whole_file);
+        let open = self.open_any(facts, head, is_whole_file, file.schema());
         let open =
             open.map_err(|error| error.at(printable(file.name().as_os_str().as_encoded_bytes())))?;
         Ok(Layout {
@@ -263,6 +277,19 @@ impl Format for Selection {
         open_file(layout)?.plan.framing.rewriter.clone()
     }
 
+    fn wanted(&self, schema: &Arc<Schema>) -> Option<Wanted> {
+        let (query, options) = (&self.query, self.options());
+        let clock = options.clock(query.began);
+        let sample = query.sample(b"", false, &clock).with_schema(Some(schema));
+        // What is wrong with the query is said when the file is laid out.
+        let format = self.plan(&sample, b"").ok().and_then(|it| it.finder.format);
+        Some(Wanted {
+            columns: format.map(|it| it.marked_columns()).unwrap_or_default(),
+            whole_rows: options.regex.is_some() || query.uses(&FieldSource::Line),
+            ..Wanted::default()
+        })
+    }
+
     fn numbers_lines(&self) -> bool {
         self.query.uses(&FieldSource::LineNumber)
     }
@@ -278,10 +305,11 @@ impl Format for Selection {
         self.options().format.is_none() && self.untyped_names().any(|it| is_open(it.1))
     }
 
-    fn preview(&self, _: &InputFile, head: &[u8], is_whole_file: bool) {
+    fn preview(&self, file: &InputFile, head: &[u8], is_whole_file: bool) {
         let clock = self.options().clock(self.query.began);
+        let sample = self.query.sample(head, is_whole_file, &clock);
         // What is wrong with the file is said when it is read.
-        let Ok(plan) = self.plan(&self.query.sample(head, is_whole_file, &clock), b"") else {
+        let Ok(plan) = self.plan(&sample.with_schema(file.schema()), b"") else {
             return;
         };
         let mut times = lock(&self.times);

@@ -1,10 +1,13 @@
 //! The start of a file, and what the user has said about how to read it.
 
+use std::sync::Arc;
+
 use super::formats::log_format::LogFormat;
 use super::framing::without_cr;
 use super::options::Options;
 use super::scan::{Line, PADDING};
 use super::time::Clock;
+use crate::input::container::Schema;
 
 /// What a format is told from, and opened with.
 #[derive(Clone, Copy)]
@@ -24,6 +27,8 @@ pub struct Sample<'a> {
     /// The path of the JSON array whose items are the records.
     pub each: Option<&'a str>,
     pub log_format: Option<&'a LogFormat>,
+    /// The columns of a binary file, which shows no bytes.
+    pub schema: Option<&'a Arc<Schema>>,
 }
 
 impl<'a> Sample<'a> {
@@ -40,6 +45,17 @@ impl<'a> Sample<'a> {
             has_header: options.header,
             each: options.each.as_deref(),
             log_format: options.log_format.as_ref(),
+            schema: None,
+        }
+    }
+
+    /// The same sample of a file that has this `schema`, if it is a binary one.
+    pub fn with_schema(self, schema: Option<&'a Arc<Schema>>) -> Self {
+        let bytes = if schema.is_some() { b"" } else { self.bytes };
+        Self {
+            bytes,
+            schema,
+            ..self
         }
     }
 

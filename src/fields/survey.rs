@@ -1,5 +1,6 @@
 //! What the start of a file shows of its format and its fields.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::detect::{self, Guess};
@@ -11,7 +12,8 @@ use super::roles;
 use super::sample::Sample;
 use super::spec::{FieldType, Role};
 use crate::Result;
-use crate::input::NewRewriter;
+use crate::input::container::Schema;
+use crate::input::{InputFile, NewRewriter};
 
 /// How far down a header is looked for.
 const LONGEST_TITLE: usize = 10;
@@ -32,11 +34,32 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
+    /// Of a file that may be a binary one.
+    pub(crate) fn of_file(
+        options: &Options,
+        file: &InputFile,
+        head: &[u8],
+        is_whole: bool,
+    ) -> Result<Self> {
+        Self::of_any(options, file.mtime(), head, is_whole, file.schema())
+    }
+
+    /// Of a text.
     pub(crate) fn of(
         options: &Options,
         modified: SystemTime,
         head: &[u8],
         is_whole: bool,
+    ) -> Result<Self> {
+        Self::of_any(options, modified, head, is_whole, None)
+    }
+
+    fn of_any(
+        options: &Options,
+        modified: SystemTime,
+        head: &[u8],
+        is_whole: bool,
+        schema: Option<&Arc<Schema>>,
     ) -> Result<Self> {
         let options = Options {
             filters: Vec::new(),
@@ -44,8 +67,11 @@ impl Survey {
         };
         let bare = Query::bare(options);
         let (options, clock) = (&bare.options, bare.options.clock(modified));
-        let sample = bare.sample(head, is_whole, &clock);
-        let format = (options.format).or_else(|| Guess::of(&sample).map(|it| it.format));
+        let sample = bare.sample(head, is_whole, &clock).with_schema(schema);
+        let format = match schema {
+            Some(schema) => Some(detect::of_schema(schema, options.format)?),
+            None => (options.format).or_else(|| Guess::of(&sample).map(|it| it.format)),
+        };
         let mut plan = Plan::new(&bare, format, &sample, b"", &[])?;
         let listed = plan.names(&sample).into_iter();
         let listed = listed.filter_map(|name| String::from_utf8(name).ok());

@@ -10,6 +10,7 @@ use crate::{Error, Result, excerpt};
 
 pub mod access;
 pub mod alb;
+pub mod binary;
 pub mod container;
 pub mod csv;
 pub mod document;
@@ -96,6 +97,10 @@ formats! {
     W3c = "w3c", w3c::W3c;
     /// Lines as [`Options::log_format`](super::Options::log_format) lays them out.
     Custom = "custom", log_format::Custom;
+    /// The columns of a Parquet file.
+    Parquet = "parquet", binary::Binary;
+    /// The `key` and `value` of a Hadoop SequenceFile.
+    Sequence = "sequence", binary::Binary;
 }
 
 impl RecordFormat {

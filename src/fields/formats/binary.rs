@@ -1,0 +1,140 @@
+//! Parquet and SequenceFiles, whose readers mark the wanted values as they decode the rows.
+
+use std::sync::Arc;
+
+use crate::fields::format::{Format, Found, Request, Scratch};
+use crate::fields::sample::Sample;
+use crate::fields::scan::columns::ColumnRange;
+use crate::fields::scan::{Form, Rows, Slot};
+use crate::fields::spec::{FieldType, Role};
+use crate::input::container::{ColumnType, Mark, Schema, Spelling};
+use crate::{Error, ErrorKind, Result, excerpt};
+
+pub struct Binary {
+    /// Absent while the options are checked, and for a file with nothing in it.
+    schema: Option<Arc<Schema>>,
+    /// The index in the schema of each wanted column, and its slot.
+    wanted: Vec<(usize, usize)>,
+}
+
+impl Binary {
+    fn want_column(&mut self, index: usize, kind: ColumnType, request: &mut Request<'_>) -> Found {
+        let known = self.wanted.iter().find(|it| it.0 == index).map(|it| it.1);
+        let slot = known.unwrap_or_else(|| request.new_slot());
+        self.wanted.extend(known.is_none().then_some((index, slot)));
+        let kind = match kind {
+            ColumnType::Time => FieldType::Time,
+            ColumnType::Text | ColumnType::Number | ColumnType::Json => FieldType::AsMarked,
+        };
+        Found::promised(slot, kind)
+    }
+}
+
+impl Format for Binary {
+    fn open(sample: &Sample<'_>) -> Result<Self> {
+        if sample.schema.is_none() && sample.lines().next().is_some() {
+            let message = "it does not start with the magic number of that format";
+            return Err(Error::new(ErrorKind::BadRecord, message).with_hint("leave out --format"));
+        }
+        Ok(Self {
+            schema: sample.schema.cloned(),
+            wanted: Vec::new(),
+        })
+    }
+
+    fn names(&self, _: &Sample<'_>) -> Vec<Vec<u8>> {
+        let columns = self.schema.iter().flat_map(|it| &it.columns);
+        let outermost = columns.filter(|it| !it.is_nested);
+        outermost.map(|it| it.name.clone().into()).collect()
+    }
+
+    fn role_names(&self, role: Role) -> &'static [&'static str] {
+        role.usual_names()
+    }
+
+    fn want(&mut self, name: &str, request: &mut Request<'_>) -> Result<Option<Found>> {
+        let Some(schema) = self.schema.clone() else {
+            let slot = request.new_slot();
+            return Ok(Some(Found::possible(slot, FieldType::AsMarked)));
+        };
+        let columns = schema.columns.iter().enumerate();
+        let mut named: Vec<_> = columns.filter(|it| it.1.name == name).collect();
+        // As in JSON, a name with a dot in it comes before what the dot would reach.
+        if named.iter().any(|it| !it.1.is_nested) {
+            named.retain(|it| !it.1.is_nested);
+        }
+        match named[..] {
+            [] => Ok(None),
+            [(index, column)] => Ok(Some(self.want_column(index, column.kind, request))),
+            _ => {
+                let message = format!("two columns are called '{}'", excerpt(name.as_bytes()));
+                Err(Error::usage(message).with_hint("name one by its number"))
+            }
+        }
+    }
+
+    fn want_columns(
+        &mut self,
+        range: ColumnRange,
+        spelling: Option<&str>,
+        request: &mut Request<'_>,
+    ) -> Result<Option<Found>> {
+        let Some(schema) = self.schema.clone() else {
+            return Ok(None);
+        };
+        if range.first != range.last {
+            let message = format!("a {} file's columns are no range of text", schema.format);
+            return Err(Error::usage(message).with_hint("list them one by one"));
+        }
+        let columns = schema.columns.iter().enumerate();
+        let mut outermost = columns.filter(|it| !it.1.is_nested);
+        let column = match range.first {
+            number @ 1.. => outermost.nth(number.unsigned_abs() - 1),
+            number => outermost.nth_back(number.unsigned_abs().saturating_sub(1)),
+        };
+        if let Some((index, column)) = column {
+            return Ok(Some(self.want_column(index, column.kind, request)));
+        }
+        // A column may be called `2024`.
+        let named = spelling.map(|name| self.want(name, request)).transpose()?;
+        let lacking = || Found::possible(request.new_slot(), FieldType::Text);
+        Ok(Some(named.flatten().unwrap_or_else(lacking)))
+    }
+
+    fn marked_columns(&self) -> Vec<usize> {
+        self.wanted.iter().map(|it| it.0).collect()
+    }
+
+    fn scan(&self, rows: &mut Rows<'_>, scratch: &mut Scratch) {
+        let Some((table, first)) = scratch.table.take() else {
+            return rows.clear();
+        };
+        let batch = first..first + rows.lines.len();
+        for &(column, slot) in &self.wanted {
+            let marks = table.marks_of(column).expect("a column that was asked for");
+            let slots = rows.slots[slot..].iter_mut().step_by(rows.width);
+            let mut row_start = table.row_start(first);
+            for ((slot, mark), line) in slots.zip(&marks[batch.clone()]).zip(rows.lines) {
+                *slot = slot_of(mark, row_start);
+                row_start += line.len() + 1;
+            }
+        }
+        // Letting go of it lets the next chunk have its memory.
+        scratch.table = (batch.end < table.rows()).then_some((table, batch.end));
+    }
+}
+
+#[inline]
+fn slot_of(mark: &Mark, row_start: usize) -> Slot {
+    Slot {
+        start: (mark.start as usize).saturating_sub(row_start),
+        end: (mark.end as usize).saturating_sub(row_start),
+        form: match mark.spelling {
+            Spelling::Absent => Form::Absent,
+            Spelling::Text => Form::Plain,
+            Spelling::Number => Form::Number,
+            Spelling::Json => Form::Json,
+            Spelling::Escaped => Form::Backslashed,
+        },
+    }
+}
