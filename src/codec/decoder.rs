@@ -33,6 +33,12 @@ impl Reader {
             state: State::Reading,
         }
     }
+
+    /// Reads on after the end, from other bytes: see [`Compressed::replace`].
+    pub fn restart(&mut self, offset: u64, head: &[u8], rest: Box<dyn Read + Send>) {
+        self.source.replace(offset, head, rest);
+        self.state = State::Reading;
+    }
 }
 
 impl Read for Reader {

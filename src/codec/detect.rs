@@ -106,8 +106,19 @@ impl Compression {
         source: Box<dyn Read + Send>,
         memory_limit: usize,
     ) -> io::Result<Box<dyn Read + Send>> {
+        match self.0 {
+            CodecKind::None => Ok(source),
+            _ => Ok(Box::new(self.reader(source, memory_limit)?)),
+        }
+    }
+
+    pub(super) fn reader(
+        self,
+        source: Box<dyn Read + Send>,
+        memory_limit: usize,
+    ) -> io::Result<Reader> {
         let format: Box<dyn Decode> = match self.0 {
-            CodecKind::None => return Ok(source),
+            CodecKind::None => return Err(io::ErrorKind::InvalidInput.into()),
             CodecKind::Gzip => Box::new(deflate::Decoder::new(sirocco::Format::Gzip)),
             CodecKind::Zlib => Box::new(deflate::Decoder::new(sirocco::Format::Zlib)),
             CodecKind::BareDeflate => Box::new(deflate::Decoder::new(sirocco::Format::Deflate)),
@@ -119,7 +130,7 @@ impl Compression {
             CodecKind::Hadoop(algorithm) => Box::new(hadoop::Decoder::new(algorithm)),
         };
         let source = Compressed::new(source, self.0.name(), memory_limit);
-        Ok(Box::new(Reader::new(source, format)))
+        Ok(Reader::new(source, format))
     }
 }
 

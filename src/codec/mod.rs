@@ -37,6 +37,7 @@ mod lz4;
 mod lzo;
 mod lzop;
 mod source;
+mod streams;
 #[cfg(test)]
 mod tests;
 mod xz;
@@ -49,6 +50,7 @@ pub(crate) use detect::is_text;
 pub use encoder::Encoder;
 pub(crate) use encoder::PieceEncoder;
 pub(crate) use source::Shortage;
+pub(crate) use streams::StreamDecoder;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;

@@ -17,6 +17,12 @@ pub(crate) struct Shortage {
     pub(crate) bytes: usize,
 }
 
+impl Shortage {
+    pub(crate) fn error(format: &'static str, bytes: usize) -> io::Error {
+        io::Error::new(ErrorKind::OutOfMemory, Self { format, bytes })
+    }
+}
+
 impl std::fmt::Display for Shortage {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (format, mib) = (self.format, self.bytes.div_ceil(MIB));
@@ -51,6 +57,13 @@ impl Compressed {
             offset: 0,
             memory_limit,
         }
+    }
+
+    /// Goes on with `head`, of at most [`BUFFER`] bytes, and then `rest`. They are at `offset`.
+    pub fn replace(&mut self, offset: u64, head: &[u8], rest: Box<dyn Read + Send>) {
+        self.buffer[..head.len()].copy_from_slice(head);
+        (self.start, self.end, self.is_drained) = (0, head.len(), false);
+        (self.reader, self.offset) = (rest, offset);
     }
 
     /// The bytes at hand: at least `len` of them, unless the input ends first. A `len` from the
@@ -145,8 +158,7 @@ impl Compressed {
     }
 
     pub fn needs(&self, bytes: usize) -> io::Error {
-        let format = self.format;
-        io::Error::new(ErrorKind::OutOfMemory, Shortage { format, bytes })
+        Shortage::error(self.format, bytes)
     }
 
     pub fn cut(&self) -> io::Error {

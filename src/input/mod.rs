@@ -25,6 +25,7 @@ mod relay;
 mod replay;
 mod rewrite;
 mod schedule;
+mod sequence;
 mod slices;
 mod source;
 mod stored;

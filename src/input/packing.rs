@@ -85,24 +85,9 @@ const UNPACK: &str = "unpack it first; kway reads tar and zip archives";
 const DECODE: &str = "decompress it first, or pipe it in";
 const EXPORT: &str = "export it as CSV or JSON Lines first";
 
-const FOREIGN: [Foreign; 28] = [
+const FOREIGN: [Foreign; 25] = [
     foreign(b"PAR1\x15", "a Parquet file", EXPORT),
     foreign(b"PARE", "an encrypted Parquet file", EXPORT),
-    foreign(
-        b"SEQ\x04",
-        "a Hadoop SequenceFile",
-        "pipe it in from: hadoop fs -text",
-    ),
-    foreign(
-        b"SEQ\x05",
-        "a Hadoop SequenceFile",
-        "pipe it in from: hadoop fs -text",
-    ),
-    foreign(
-        b"SEQ\x06",
-        "a Hadoop SequenceFile",
-        "pipe it in from: hadoop fs -text",
-    ),
     foreign(b"RCF\x01", "an RCFile", EXPORT),
     foreign(b"ORC", "an ORC file", EXPORT),
     foreign(b"Obj\x01", "an Avro file", EXPORT),

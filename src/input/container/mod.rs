@@ -18,7 +18,7 @@ pub(crate) use schema::{Column, ColumnType, Schema, Wanted};
 pub(crate) use table::{Mark, Spelling, Table};
 pub(crate) use writer::RowWriter;
 
-use super::Input;
+use super::{Input, sequence};
 use crate::store::File;
 
 /// An open file of rows. An error of the kind `InvalidData` is damage.
@@ -58,7 +58,10 @@ pub(super) struct Kind {
     open: fn(Arc<File>, u64) -> io::Result<Box<dyn Container>>,
 }
 
-const KINDS: &[Kind] = &[];
+const KINDS: &[Kind] = &[Kind {
+    magics: sequence::MAGICS,
+    open: sequence::open,
+}];
 
 impl Kind {
     /// That of a file of `input` that starts with `head`, if it is a container.
