@@ -44,7 +44,11 @@ pub enum Made {
     Joined(usize, usize),
     /// The first of these slots that has a value.
     FirstOf(Vec<usize>),
+    Other(Box<Make>),
 }
+
+/// Appends a field's text, given its record and the slots that are filled.
+pub type Make = dyn Fn(Line<'_>, &[Slot], &mut Vec<u8>) + Send + Sync;
 
 /// What one thread reuses for each batch.
 pub struct Workspace {
@@ -351,6 +355,9 @@ impl Made {
                         copy_value(time, line.text, to);
                     }),
                 };
+            }),
+            Self::Other(make) => rows.each(|line, slots, _| {
+                slots[slot] = Slot::made(copies, |to| make(line, slots, to));
             }),
             Self::FirstOf(choices) => rows.each(|_, slots, _| {
                 let found = || choices.iter().map(|&choice| slots[choice]);
