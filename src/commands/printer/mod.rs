@@ -240,10 +240,7 @@ impl KeyReader {
         key: &[u8],
         mut each: impl FnMut(Value<'_>, bool),
     ) -> usize {
-        if self.scratch.len() < key.len() {
-            // Fresh zeros take no memory until a key with escapes needs them.
-            self.scratch = vec![0; 2 * key.len()];
-        }
+        self.make_room(key);
         let mut from = Decoder::new(key, &mut self.scratch);
         for field in fields {
             let descending = field.is_descending();
@@ -256,13 +253,22 @@ impl KeyReader {
         key.len() - from.remaining().len()
     }
 
-    /// Takes a value from the start of `key`. It must not be text with escapes or in reverse.
+    /// Takes a value from the start of `key`.
     #[inline]
     pub fn take_typed<'a, 'k: 'a>(&'a mut self, descending: bool, key: &mut &'k [u8]) -> Value<'a> {
-        let mut from = Decoder::new(key, &mut []);
+        self.make_room(key);
+        let mut from = Decoder::new(key, &mut self.scratch);
         let value = Value::decode(descending, &mut from, &mut self.buffer);
-        *key = from.remaining();
+        *key = &key[key.len() - from.remaining().len()..];
         value
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, key: &[u8]) {
+        if self.scratch.len() < key.len() {
+            // Fresh zeros take no memory until a key with escapes needs them.
+            self.scratch = vec![0; 2 * key.len()];
+        }
     }
 
     #[inline(always)]
