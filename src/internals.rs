@@ -55,6 +55,16 @@ impl Rules {
     pub fn limit(&mut self, records: Option<u64>) {
         self.0.limit = records;
     }
+
+    /// Keeps only the first `records` of each group, which no range may part.
+    pub fn limit_groups(
+        &mut self,
+        records: u64,
+        group_len: impl Fn(&[u8]) -> usize + Send + Sync + 'static,
+    ) {
+        let group_len = Arc::new(group_len);
+        self.0.group_limit = Some(merge::GroupLimit { records, group_len });
+    }
 }
 
 /// One job's sorted sources.

@@ -90,8 +90,10 @@ impl<K: Data, V: Data> Sorter<K, V> {
     /// Adds a record. After an error, only [`finish`](Self::finish) is left, which fails too.
     #[inline]
     pub fn push(&mut self, key: impl Encode<As = K>, value: impl Encode<As = V>) -> Result<()> {
-        let order = self.pushed.into();
-        let key = |to: &mut Encoder<'_>| Self::LAYOUT.encode(&key, order, to);
+        let key = |to: &mut Encoder<'_>| {
+            Self::LAYOUT.encode_start(&key, to);
+            to.low_bytes(self.pushed.into(), Self::LAYOUT.order_len());
+        };
         let is_full = self.current.push_only(&[], key, |to| value.encode_last(to));
         self.pushed += 1;
         is_full

@@ -10,7 +10,7 @@ use std::hint::select_unpredictable;
 use super::cuts::KeyRange;
 use super::source::{Reader, SortedSource};
 use crate::error::Result;
-use crate::run::{BlockReader, Code, Item, MAX_SHARED, Sorted};
+use crate::run::{BlockReader, COLUMN, Code, Item, MAX_SHARED, Sorted};
 use crate::simd::common_prefix;
 
 /// The reader that holds the range's upper bound. Being first, it wins against an equal key.
@@ -95,6 +95,22 @@ fn play_by_keys(readers: &[Reader], a: Code, b: Code) -> (Code, Code) {
     let (first_key, first_len) = readers[first.reader()].key();
     let (second_key, second_len) = readers[second.reader()].key();
     let (known, len) = (a.shared(), first_len.min(second_len));
+    // Keys that repeat, or that differ only in their arrival order, mostly end in the next column.
+    if known + COLUMN < len.min(MAX_SHARED) {
+        let first_next = first.in_next_column(first_key, first_len);
+        let second_next = second.in_next_column(second_key, second_len);
+        if first_next != second_next {
+            let first_wins = first_next < second_next;
+            let loser = select_unpredictable(first_wins, second.reader(), first.reader());
+            return (
+                select_unpredictable(first_wins, first, second),
+                select_unpredictable(first_wins, second_next, first_next).read_by(loser),
+            );
+        }
+        if first_len == second_len && len <= known + 2 * COLUMN {
+            return (first, Code::REPEAT.read_by(second.reader()));
+        }
+    }
     let shared = known + common_prefix(&first_key[known..], &second_key[known..], len - known);
     if shared == first_len && shared == second_len && shared <= MAX_SHARED {
         return (first, Code::REPEAT.read_by(second.reader()));

@@ -35,6 +35,12 @@ pub(crate) fn address_limit() -> Option<usize> {
     tightest.map(|limit| limit as usize)
 }
 
+/// The space left on the file system that holds `file`, if it says.
+pub(crate) fn free_space(file: &File) -> Option<u64> {
+    let status = rustix::fs::fstatvfs(file).ok()?;
+    Some(status.f_bavail.saturating_mul(status.f_frsize))
+}
+
 /// Closes a file, and reports what dropping it would not: NFS and FUSE fail a late write here.
 pub(crate) fn close(file: File) -> io::Result<()> {
     // SAFETY: `into_raw_fd` gives up the descriptor, so it is open, and is closed only here.

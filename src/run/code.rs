@@ -51,6 +51,16 @@ impl Code {
         select_unpredictable(shared == len, Self::REPEAT, code)
     }
 
+    /// Of the same key, relative to one that also agrees with it in this code's column. The key must
+    /// go on past that column.
+    #[inline(always)]
+    pub(crate) fn in_next_column(self, padded_key: &[u8], len: usize) -> Self {
+        let start = self.shared() + COLUMN;
+        let bytes = u128::from_be_bytes(sixteen(padded_key, start));
+        let bits = COLUMN_BITS[(len - start).min(COLUMN)];
+        Self(((self.0 >> 112) - 1) << 112 | bytes >> 16 & bits)
+    }
+
     /// Marks a new code as that of `reader`. Repeats are kept from tying, as they need no comparing.
     #[inline(always)]
     pub(crate) fn read_by(self, reader: usize) -> Self {

@@ -16,6 +16,7 @@ use std::sync::{Arc, Mutex};
 use crate::cancel::lock;
 use crate::error::{Error, Result};
 use crate::memory::Size;
+use crate::platform;
 use crate::store::{File, Stores};
 
 /// One job's spill files. None exists until something is spilled.
@@ -74,6 +75,11 @@ impl SpillFiles {
                 (Arc::new(self.create(pool.created - 1)?), 0)
             }
         };
+        drop(pool);
+        let free_space = match &*file {
+            RunFile::Temporary(file) => file.local().and_then(platform::free_space),
+            RunFile::Kept(..) | RunFile::Closed(..) => None,
+        };
         let extent = Extent {
             file,
             start,
@@ -83,6 +89,7 @@ impl SpillFiles {
         Ok(ExtentWriter {
             files: self,
             extent,
+            free_space: free_space.unwrap_or(0),
         })
     }
 
@@ -95,7 +102,7 @@ impl SpillFiles {
         }
     }
 
-    /// Notes that the job has taken in more bytes. Runs are to take less space than those.
+    /// Notes that the job has taken in more bytes. On a tight disk, runs are to take less space.
     pub(crate) fn add_input(&self, bytes: u64) {
         self.input.fetch_add(bytes, Relaxed);
     }
@@ -180,6 +187,8 @@ impl KeptFile {
 pub(crate) struct ExtentWriter<'a> {
     files: &'a SpillFiles,
     extent: Extent,
+    /// What the disk had left at the start. A run that is kept counts on none.
+    free_space: u64,
 }
 
 impl ExtentWriter<'_> {
@@ -196,9 +205,14 @@ impl ExtentWriter<'_> {
         size - ((self.extent.start + self.extent.len) % size as u64) as usize
     }
 
-    /// Whether the runs are getting near the size of the input, so that any saving is welcome.
+    /// Whether the runs are near the size of the input and have taken half of the room that the
+    /// disk had, so that any saving is welcome. Saving costs a stable sort of short records as much
+    /// time as all the rest.
     pub(crate) fn is_short_of_space(&self) -> bool {
-        self.files.held.load(Relaxed) >= self.files.input.load(Relaxed) / 64 * 63
+        let held = self.files.held.load(Relaxed);
+        held >= self
+            .free_space
+            .max(self.files.input.load(Relaxed) / 64 * 63)
     }
 
     pub(crate) fn append(&mut self, bytes: &mut [u8]) -> Result<()> {

@@ -6,12 +6,13 @@
 use std::sync::Arc;
 
 use super::combining::Combining;
+use super::thinning::Thinning;
 use super::{KeyLayout, RunSet};
 use crate::engine::{Context, Engine};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::Encoder;
 use crate::memory::{KIB, MIB, Size};
-use crate::merge::{Fold, SortedSource};
+use crate::merge::SortedSource;
 use crate::run::Run;
 use crate::spill::{SpillBuffer, Tail};
 
@@ -28,9 +29,6 @@ const MAX_RUNS: usize = 2000;
 const WORTHWHILE_FOLD: u64 = 16;
 /// After a fold that did not, this many runs go without one.
 const UNFOLDED_RUNS: u8 = 7;
-
-/// Under a limit, fewer records than this are not worth sorting to find a bound.
-const EARLIEST_THINNING: u64 = 2048;
 
 /// The memory of one [`Collector`].
 #[derive(Clone, Copy)]
@@ -96,10 +94,7 @@ pub(crate) struct Collector {
     /// What is left after the buffers that stay in memory.
     pub(super) allowance: Allowance,
     pub(super) combining: Combining,
-    /// Under a limit, keys from this one on cannot be in the result.
-    bound: Option<Vec<u8>>,
-    /// With this many records the buffer is thinned out before it is full, to have a bound early.
-    thin_at: u64,
+    pub(super) thinning: Thinning,
     runs: Vec<Arc<Run>>,
     /// How many more runs to leave for the merge to fold.
     unfolded_runs: u8,
@@ -117,10 +112,7 @@ impl Collector {
             tail: Tail::default(),
             combining: Combining::new(allowance.total),
             allowance,
-            bound: None,
-            thin_at: run_set.rules.limit.map_or(u64::MAX, |limit| {
-                limit.saturating_mul(8).max(EARLIEST_THINNING)
-            }),
+            thinning: Thinning::new(&run_set.rules),
             runs: Vec::new(),
             unfolded_runs: 0,
             has_lost_records: false,
@@ -173,7 +165,7 @@ impl Collector {
     /// Under a limit, a whole key that is known to be too high for the result, like all above it.
     #[inline]
     pub(crate) fn bound(&self) -> Option<&[u8]> {
-        self.bound.as_deref()
+        self.thinning.bound.as_deref()
     }
 
     /// Whether the buffer is full, and not by way of an oversize record.
@@ -224,6 +216,7 @@ impl Collector {
                 self.run_set.write_unfolded(records, u64::MAX, 0)?
             } else {
                 let run = self.run_set.write_run(records, largest, 0)?;
+                self.thinning.spilled(count, run.contents.records);
                 let was_in_vain = count - run.contents.records < count / WORTHWHILE_FOLD;
                 if was_in_vain && self.run_set.rules.limit.is_none() {
                     self.unfolded_runs = UNFOLDED_RUNS;
@@ -249,7 +242,7 @@ impl Collector {
     pub(crate) fn end_batch(&mut self) -> Result<()> {
         let is_batched = self.run_set.rules.make_table.is_some()
             || self.run_set.rules.place.is_some()
-            || self.run_set.rules.limit.is_some();
+            || self.thinning.is_wanted();
         self.combine_batch(self.tail)?;
         self.admit_tail()?;
         self.tend_table()?;
@@ -267,41 +260,18 @@ impl Collector {
             self.buffer
                 .rewrite_keys(self.tail, |key| rules.layout.set_partition(key, place))?;
         }
-        if let Some(bound) = &self.bound {
+        if let Some(bound) = &self.thinning.bound {
             self.buffer.keep_below(self.tail, bound);
         }
         if self.buffer.footprint() >= self.capacity() {
-            if !self.keep_lowest() {
+            if !self.thin_full_buffer() {
                 self.retire_buffer()?;
             }
-        } else if self.buffer.len() as u64 >= self.thin_at {
-            self.thin_at = self.thin_at.saturating_mul(4);
-            self.keep_lowest();
+        } else {
+            self.thin_if_due();
         }
         self.tail = self.buffer.tail();
         Ok(())
-    }
-
-    /// Under a limit, thins the buffer out if that frees enough of it.
-    fn keep_lowest(&mut self) -> bool {
-        let rules = &self.run_set.rules;
-        let (limit, ignored) = match (rules.limit, &rules.fold) {
-            (Some(limit), Fold::None) => (limit, None),
-            (Some(limit), Fold::First { ignored }) => (limit, Some(*ignored)),
-            _ => return false,
-        };
-        let room = self.capacity() / 8 * 7;
-        if self.buffer.resident() > self.room() + self.allowance.overshoot {
-            return false;
-        }
-        let is_repeat = |a: &[u8], b: &[u8]| {
-            ignored.is_some_and(|len| a[..a.len() - len] == b[..b.len() - len])
-        };
-        let Some(highest) = self.buffer.keep_lowest(limit, room, is_repeat) else {
-            return false;
-        };
-        self.bound = highest.or(self.bound.take());
-        true
     }
 
     /// Keeps the full buffer in memory if another fits beside it, and spills it if not.

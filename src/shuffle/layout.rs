@@ -55,12 +55,6 @@ impl KeyLayout {
         }
     }
 
-    /// The order of the first record that is emitted for one `step` of the input of this `rank`.
-    /// Each later record has one more.
-    pub(crate) fn first_order(rank: usize, step: u64) -> u128 {
-        (rank as u128) << 64 | u128::from(step) << 32
-    }
-
     #[inline(always)]
     pub(crate) fn partition_len(self) -> usize {
         self.partition_len
@@ -91,17 +85,6 @@ impl KeyLayout {
             true => key.encode(to),
             false => key.encode_last(to),
         }
-    }
-
-    /// Writes a whole key, whose partition is still to be [set](Self::set_partition).
-    #[inline(always)]
-    pub(crate) fn encode(self, key: &impl Encode, order: u128, to: &mut Encoder<'_>) {
-        to.low_bytes(0, self.partition_len);
-        if !self.has_order() {
-            return key.encode_last(to);
-        }
-        key.encode(to);
-        to.low_bytes(order, self.order_len);
     }
 
     /// Reads the job's key, or the end of it, from where `from` is.

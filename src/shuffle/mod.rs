@@ -9,6 +9,7 @@ mod combiner;
 mod combining;
 mod layout;
 mod passes;
+mod thinning;
 
 use std::sync::{Arc, Mutex};
 

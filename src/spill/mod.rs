@@ -8,5 +8,5 @@ mod sort;
 mod table;
 
 pub(crate) use buffer::{SpillBuffer, Tail};
-pub(crate) use scan::{BufferReader, SortedBuffer};
+pub(crate) use scan::{BufferReader, SortedBuffer, Verdict};
 pub(crate) use table::{CombineTable, Table};

@@ -6,7 +6,7 @@ use super::buffer::{RecordBytes, SpillBuffer};
 use super::sort::{LOOKAHEAD, Sorting};
 use crate::error::Result;
 use crate::run::{Contents, Item, MAX_SHARED, Sorted};
-use crate::simd::{common_prefix, prefetch};
+use crate::simd::{self, common_prefix, prefetch};
 
 /// A position in a buffer's entries.
 #[derive(Clone, Copy)]
@@ -133,15 +133,13 @@ impl SpillBuffer {
         }
     }
 
-    /// Drops all but the `count` lowest records, if those take less than `room`. Of neighbours that
-    /// `is_repeat` pairs, only the first counts. Returns whether it did, and the highest key kept
-    /// if `count` were found.
-    pub(crate) fn keep_lowest(
+    /// Shows `judge` each key in order, and the last that it has kept. Drops the records that it
+    /// does not keep, unless the others take more than `room`. Returns whether it did.
+    pub(crate) fn thin(
         &mut self,
-        count: u64,
         room: usize,
-        is_repeat: impl Fn(&[u8], &[u8]) -> bool,
-    ) -> Option<Option<Vec<u8>>> {
+        mut judge: impl FnMut(&[u8], Option<&[u8]>) -> Verdict,
+    ) -> bool {
         let SortingReader {
             records,
             entries,
@@ -151,32 +149,44 @@ impl SpillBuffer {
         } = self.sorting();
         let (mut kept, mut bytes, mut highest) = (0, 0, None);
         for index in 0..entries.len() {
-            if kept as u64 == count {
-                break;
-            }
             sorting.settle(records, entries, index);
+            if let Some(ahead) = entries.get(index + LOOKAHEAD) {
+                prefetch(records.0, (ahead & scan.offset_mask) as usize);
+            }
             let offset = entries[index] & scan.offset_mask;
             let item = records.item(offset as usize, 0);
-            if !highest.is_some_and(|before| is_repeat(before, item.key)) {
-                highest = Some(item.key);
-                entries[kept] = offset;
-                kept += 1;
-                bytes += item.weight() + 16;
+            let verdict = judge(item.key, highest);
+            if verdict == Verdict::Drop {
+                continue;
             }
+            highest = Some(item.key);
+            entries[kept] = offset;
+            kept += 1;
+            bytes += item.weight() + 16;
             if bytes > room {
-                return None;
+                return false;
+            } else if verdict == Verdict::KeepLast {
+                break;
             }
         }
-        let highest = highest.filter(|_| kept as u64 == count).map(<[u8]>::to_vec);
-        entries[..kept].sort_unstable();
+        simd::sort(&mut entries[..kept]);
         let first_entry = self.entry_span().start;
         self.clear();
         for index in 0..kept {
             let entry = &self.records().0[first_entry + 8 * index..][..8];
             self.restore(bytemuck::pod_read_unaligned::<u64>(entry) as usize);
         }
-        Some(highest)
+        true
     }
+}
+
+/// What becomes of a record when its buffer is [thinned](SpillBuffer::thin).
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Keep,
+    /// It is kept, and all above it are dropped.
+    KeepLast,
+    Drop,
 }
 
 /// A sorted buffer that stays in memory in place of a run.

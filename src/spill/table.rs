@@ -12,10 +12,9 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::sync::Arc;
 
-use rapidhash::v3::{DEFAULT_RAPID_SECRETS, RapidSecrets, rapidhash_v3_nano_inline};
-
 use super::buffer::{RecordBytes, SpillBuffer, Tail};
 use crate::error::Result;
+use crate::hash;
 use crate::key::{Data, Encoder, decode_owned};
 use crate::memory::{Buffer, KIB, MappedVec};
 use crate::simd::{FIRST_BYTES, prefetch};
@@ -237,7 +236,7 @@ impl<V: Data + Copy, C: Fn(&mut V, V) + Send + Sync> CombineTable<V, C> {
                         key,
                         value: decode_owned(&records.0[value]),
                     };
-                    (probe.hash, probe.offset) = (hash(key, seeds), offset as u32);
+                    (probe.hash, probe.offset) = (hash::of_words(key, seeds), offset as u32);
                     prefetch(index.0, index.home(probe.hash));
                     offset = next;
                 }
@@ -314,33 +313,13 @@ fn key_at(records: &[u8], span: Range<usize>, seeds: [u64; 2]) -> Key {
     let len = span.end - span.start;
     let Some(bits) = FIRST_BYTES.get(len) else {
         let len = len.min(LONGEST_KEY + 1);
-        let hash = long_hash(&records[span.start..][..len], seeds[0]);
+        let hash = hash::of_bytes(&records[span.start..][..len], seeds[0]);
         return [hash, IN_ARENA | (len as u64) << 32 | u64::from(u32::MAX)];
     };
     let bytes = u128::from_le(bytemuck::pod_read_unaligned(
         &records[span.start..span.start + 16],
     )) & bits;
     [bytes as u64, (bytes >> 64) as u64 | (len as u64 + 1) << 56]
-}
-
-#[inline(never)]
-fn long_hash(key: &[u8], seed: u64) -> u64 {
-    rapidhash_v3_nano_inline::<true, false>(
-        key,
-        &RapidSecrets {
-            seed,
-            ..DEFAULT_RAPID_SECRETS
-        },
-    )
-}
-
-#[inline(always)]
-fn hash([low, high]: Key, seeds: [u64; 2]) -> u64 {
-    let fold = |a: u64, b: u64| {
-        let product = u128::from(a) * u128::from(b);
-        product as u64 ^ (product >> 64) as u64
-    };
-    fold(fold(low ^ seeds[0], high ^ seeds[1]), 0x9e37_79b9_7f4a_7c15)
 }
 
 #[inline(always)]
@@ -404,7 +383,7 @@ impl<V: Data + Copy, C: Fn(&mut V, V) + Send + Sync> Table for CombineTable<V, C
         let hash_of = |&Entry {
                            key: [low, high], ..
                        }: &Entry<V>| {
-            hash(
+            hash::of_words(
                 [
                     low,
                     if high >= IN_ARENA {
