@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
+use super::container::Kind;
 use super::file::{STDIN, Snapshot, changed};
 use super::find::find;
 use super::packed::PackedList;
@@ -37,6 +38,7 @@ pub(crate) struct Listing {
     compressed: usize,
     pipes: usize,
     archives: usize,
+    containers: usize,
     /// What the hungriest file's decoder needs, and that file's index.
     hungriest: Option<(usize, usize)>,
     /// What talking to the servers of the job's inputs and outputs takes.
@@ -155,6 +157,7 @@ impl Listing {
             compressed: 0,
             pipes: 0,
             archives: 0,
+            containers: 0,
             hungriest: None,
             remote_memory: stores.memory(&read, &made),
             expected: Mutex::default(),
@@ -246,7 +249,7 @@ impl Listing {
         }
     }
 
-    /// How many of the files need one decoder, of a size that is known.
+    /// How many decoders of a known size the files could use at once.
     pub(crate) fn compressed(&self) -> usize {
         self.compressed
     }
@@ -273,7 +276,7 @@ impl Listing {
 
     /// The bytes to read, if all inputs are plain files.
     pub(crate) fn plain_bytes(&self) -> Option<u64> {
-        (self.plain == self.len()).then_some(self.stored_bytes)
+        (self.plain == self.len() && self.containers == 0).then_some(self.stored_bytes)
     }
 
     /// What the listing itself, and the bookkeeping for each of its files, keeps in memory.
@@ -349,6 +352,13 @@ impl Listing {
             if entry.is_sized {
                 entry.is_plain = self.note_packing(path, head, from.0)?;
                 self.stored_bytes += identity.len;
+                let input = &self.inputs[from.0];
+                if let Some(kind) = Kind::of(head, input) {
+                    let (decoders, needed) = kind.needs(file, identity.len, input);
+                    self.containers += 1;
+                    self.compressed = self.compressed.saturating_add(decoders);
+                    self.note_need(needed);
+                }
             }
         }
         self.pipes += usize::from(!entry.is_sized);
@@ -372,11 +382,15 @@ impl Listing {
         };
         self.archives += usize::from(is_archive);
         self.compressed += usize::from(!is_archive);
-        let needed = decoder + usize::from(is_archive) * ARCHIVE_MEMORY;
+        self.note_need(decoder + usize::from(is_archive) * ARCHIVE_MEMORY);
+        Ok(false)
+    }
+
+    /// Notes the memory that a decoder of the next file needs.
+    fn note_need(&mut self, needed: usize) {
         if needed > self.decoder_memory() {
             self.hungriest = Some((needed, self.len()));
         }
-        Ok(false)
     }
 }
 
