@@ -8,6 +8,8 @@ mod access;
 mod entries;
 mod faulty;
 mod file;
+#[cfg(feature = "hdfs")]
+mod hdfs;
 mod local;
 #[cfg(any(feature = "s3", feature = "hdfs"))]
 mod remote;

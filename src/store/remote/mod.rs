@@ -51,7 +51,8 @@ fn remote(path: &Path) -> io::Result<(&'static dyn Remote, Url<'_>)> {
     let url = url.ok_or(io::ErrorKind::NotFound)?;
     match url.scheme {
         Scheme::S3 => Err(io::ErrorKind::Unsupported.into()),
-        Scheme::Hdfs => Err(io::ErrorKind::Unsupported.into()),
+        #[cfg(feature = "hdfs")]
+        Scheme::Hdfs => Ok((&super::hdfs::Hdfs, url)),
     }
 }
 
