@@ -142,6 +142,9 @@ impl Settings {
         rules.frame(self.partition_len(), place, self.order_len());
         rules.group(move |key| self.group_of(key).len());
         rules.limit(self.limit);
+        if let Some(records) = self.group_limit {
+            rules.limit_groups(records, move |key| self.group_of(key).len());
+        }
         match self.fold {
             Fold::KeepAll => {}
             Fold::Unique => rules.unique(),
@@ -176,6 +179,11 @@ impl Model {
             let order = settings.order_len();
             keys.dedup_by(|a, b| a[..a.len() - order] == b[..b.len() - order]);
         }
+        if let Some(records) = settings.group_limit {
+            let groups = keys.chunk_by(|a, b| settings.group_of(a) == settings.group_of(b));
+            let firsts = groups.flat_map(|group| group.iter().take(records as usize));
+            keys = firsts.cloned().collect();
+        }
         keys.truncate(settings.limit.map_or(usize::MAX, |limit| limit as usize));
         let mut allowed = HashMap::new();
         for record in records {
@@ -204,7 +212,7 @@ impl Model {
             }
             let merger = &mut mergers[number % settings.stride];
             let below = merger.seek(range)?;
-            if settings.fold == Fold::KeepAll {
+            if settings.fold == Fold::KeepAll && settings.group_limit.is_none() {
                 assert_eq!(below, rank as u64, "a range's rank, with {settings:?}");
             }
             if let (1.., Some(next)) = (rank, self.keys.get(rank)) {

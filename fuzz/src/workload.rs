@@ -43,6 +43,8 @@ pub struct Settings {
     pub keeps_order: bool,
     pub partitions: usize,
     pub limit: Option<u64>,
+    /// How many records are kept of each prefix, if groups are those and there is no `limit`.
+    pub group_limit: Option<u64>,
     pub codec: SpillCodec,
     pub block_size: usize,
     pub fan_in: usize,
@@ -100,12 +102,13 @@ fn settings(choices: &mut Choices<'_>) -> Settings {
         Fold::Unique => Group::Key,
         Fold::KeepAll | Fold::Sum => Group::Record,
     };
-    Settings {
+    let mut settings = Settings {
         fold,
         group: choices.pick(&[finest, finest, Group::Key, prefix, Group::Partition]),
         keeps_order: choices.one_in(2) && fold != Fold::Sum,
         partitions: choices.pick(&[1, 1, 1, 2, 7, 256, 1000, 70_000]),
         limit: (choices.one_in(5)).then(|| choices.pick(&[0, 1, 2, 3, 10, 40, 300])),
+        group_limit: None,
         codec: choices.pick(&[SpillCodec::None, SpillCodec::Lz4, SpillCodec::Zstd(1)]),
         block_size: choices.pick(&[64, 16, 256, 1024, 4096, BLOCK_SIZE - 16]) + choices.below(17),
         fan_in: choices.pick(&[usize::MAX, 2, 3, 4, 7, 16]),
@@ -113,7 +116,12 @@ fn settings(choices: &mut Choices<'_>) -> Settings {
         is_tight: choices.one_in(4),
         range_bytes: choices.pick(&[Some(1), Some(100), Some(3000), Some(100_000), None]),
         stride: 1 + choices.below(3),
+    };
+    if matches!(settings.group, Group::Prefix(_)) && choices.one_in(2) {
+        let records = settings.limit.take();
+        settings.group_limit = records.or_else(|| Some(choices.pick(&[1, 1, 2, 7])));
     }
+    settings
 }
 
 fn collector(choices: &mut Choices<'_>) -> Step {

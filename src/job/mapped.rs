@@ -268,6 +268,11 @@ impl<'j, K: Data, V: Data> Mapped<'j, K, V> {
         if let Err(error) = shuffling.check(&grouping) {
             job.refuse(error);
         }
+        // A balanced partition ends between groups, and should not part those of a limit.
+        let grouping = match (grouping, &shuffling.limited_group) {
+            (Grouping::None, Some(name_len)) => Grouping::Prefix(Arc::clone(name_len)),
+            (grouping, _) => grouping,
+        };
         shuffling.keeps_order &= shuffling.combiner.is_none();
         shuffling.partitioner = shuffling.partitioner.or(default);
         job.stages.push(Reduction {
