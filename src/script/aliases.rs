@@ -2,6 +2,7 @@
 
 /// `(old, new)`.
 const ALIASES: &[(&str, &str)] = &[
+    ("dfs.block.size", "dfs.blocksize"),
     ("fs.default.name", "fs.defaultFS"),
     ("io.sort.factor", "mapreduce.task.io.sort.factor"),
     ("io.sort.mb", "mapreduce.task.io.sort.mb"),

@@ -8,6 +8,7 @@ use crate::{Input, Result};
 use memchr::{memchr, memchr2, memmem};
 
 use super::cut::{Cut, Separator};
+use super::pairs::pairs;
 use super::shuffle::LineFormat;
 
 const BLOCK_SIZE: usize = 128 << 10;
@@ -20,6 +21,8 @@ pub(crate) enum RecordEnd {
     HadoopLines,
     /// This string, and CR and LF are data.
     Delimited(Delimiter),
+    /// Nothing: the records are those of SequenceFiles, and come as keys and values.
+    Pairs,
 }
 
 /// What a mapper is shown of a record.
@@ -49,10 +52,16 @@ impl Feed {
 
     /// Whether the mapper reads the chunk just as it is.
     pub(crate) fn is_verbatim(&self, chunk: &Chunk<'_>) -> bool {
-        !matches!(self.records, RecordEnd::Delimited(_))
-            && matches!(self.view, View::Text)
+        let has_no_cr =
+            || chunk.file().terminator() != b'\n' || memchr(b'\r', chunk.bytes()).is_none();
+        matches!(self.view, View::Text)
             && self.skipped_size.is_none()
-            && (chunk.file().terminator() != b'\n' || memchr(b'\r', chunk.bytes()).is_none())
+            && match self.records {
+                // In a binary file a CR is data.
+                RecordEnd::Lines => chunk.table().is_some() || has_no_cr(),
+                RecordEnd::HadoopLines => has_no_cr(),
+                RecordEnd::Delimited(_) | RecordEnd::Pairs => false,
+            }
     }
 
     /// Hands `send` the chunk's lines in blocks, and returns how many records were left out.
@@ -63,6 +72,9 @@ impl Feed {
         block: &mut Vec<u8>,
         mut send: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<i64> {
+        if matches!(self.records, RecordEnd::Pairs) {
+            return self.view.send_pairs(chunk, block, send).map(|()| 0);
+        }
         let bytes = chunk.bytes();
         let bytes = &bytes[..bytes.len() - usize::from(!chunk.is_terminated())];
         let (mut start, mut skipped) = (0, 0);
@@ -97,11 +109,12 @@ pub(crate) fn select(
     mut send: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<Tally> {
     let terminator = chunk.file().terminator();
+    let strips_cr = terminator == b'\n' && chunk.table().is_none();
     let tally = reader.read(chunk, |row| {
         let record = row.record();
         let (text, mut start) = (record.text(), 0);
         for end in memchr::memchr_iter(b'\r', text) {
-            if terminator == b'\n' && text[end..].starts_with(b"\r\n") {
+            if strips_cr && text[end..].starts_with(b"\r\n") {
                 block.extend_from_slice(&text[start..end]);
                 start = end + 1;
             }
@@ -124,7 +137,7 @@ impl RecordEnd {
     #[inline]
     fn first<'a>(&self, bytes: &'a [u8]) -> (&'a [u8], usize) {
         let end = match self {
-            Self::Lines => {
+            Self::Lines | Self::Pairs => {
                 let end = memchr(b'\n', bytes);
                 let line = &bytes[..end.unwrap_or(bytes.len())];
                 let size = end.map_or(bytes.len(), |at| at + 1);
@@ -140,6 +153,25 @@ impl RecordEnd {
 }
 
 impl View {
+    fn send_pairs(
+        &self,
+        chunk: &Chunk<'_>,
+        block: &mut Vec<u8>,
+        mut send: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        for (key, value) in pairs(chunk) {
+            match self {
+                Self::Pair(_, format) => format.append((key, value), block),
+                _ => LineFormat::key_only().append((value, &[]), block),
+            }
+            if block.len() >= BLOCK_SIZE {
+                send(block)?;
+                block.clear();
+            }
+        }
+        send(block).map(|()| block.clear())
+    }
+
     #[inline]
     fn append(&self, offset: u64, text: &[u8], lines: &mut Vec<u8>) {
         match self {

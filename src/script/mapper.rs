@@ -14,6 +14,7 @@ use super::batch::CombinerBuffer;
 use super::child::{Child, OnLines};
 use super::feed::select;
 use super::lines::lines;
+use super::pairs::pairs;
 use super::program::TaskInfo;
 use super::shuffle::{Blocks, Entry, Key, Scratch};
 use super::{Combiner, Reduce, ScriptJob};
@@ -163,6 +164,9 @@ impl ChunkMapper for StoringMapper<'_> {
 
     fn map_chunk(&mut self, chunk: &Chunk<'_>, out: &mut Emitter<'_, (), ()>) -> Result<()> {
         let script = self.0.job.script;
+        if script.passes_pairs_on() {
+            return pairs(chunk).try_for_each(|pair| script.store.put_pair(pair, out));
+        }
         self.0.map(chunk, &mut |block| script.put(block, out))
     }
 
@@ -206,6 +210,9 @@ impl ChunkMapper for ShufflingMapper<'_> {
     type Value = i64;
 
     fn map_chunk(&mut self, chunk: &Chunk<'_>, out: &mut Entries<'_>) -> Result<()> {
+        if self.mapping.job.script.passes_pairs_on() {
+            return self.shuffle_input.take_pairs(pairs(chunk), out);
+        }
         self.mapping
             .map(chunk, &mut |block| self.shuffle_input.take(block, out))
     }
@@ -241,12 +248,22 @@ struct ShuffleInput<'a> {
 impl ShuffleInput<'_> {
     fn take(&mut self, block: &[u8], out: &mut Entries<'_>) -> Result<()> {
         let script = self.job.script;
+        let lines = lines(block, script.terminator());
+        self.take_pairs(lines.map(|line| script.cut.apply(line)), out)
+    }
+
+    #[inline]
+    fn take_pairs<'p>(
+        &mut self,
+        pairs: impl Iterator<Item = (&'p [u8], &'p [u8])>,
+        out: &mut Entries<'_>,
+    ) -> Result<()> {
+        let script = self.job.script;
         let (shuffle, aggregates) = (
             &script.shuffle,
             matches!(script.reduce, Reduce::Aggregate(_)),
         );
-        for line in lines(block, script.terminator()) {
-            let (key, mut value) = script.cut.apply(line);
+        for (key, mut value) in pairs {
             let mut weight = 1;
             if aggregates {
                 let weighed = Aggregate::weigh(key, value);

@@ -17,6 +17,7 @@ mod key_fields;
 mod lines;
 mod mapper;
 mod pace;
+mod pairs;
 mod process;
 mod program;
 mod reducer;
@@ -36,7 +37,7 @@ pub(crate) use self::feed::{Delimiter, Feed, RecordEnd, View};
 pub(crate) use self::key_fields::KeyFields;
 pub(crate) use self::lines::LineEnds;
 pub(crate) use self::process::{Process, ProcessState};
-pub(crate) use self::program::{Environment, JOB_WIDE_SETTINGS, Program, file_uri};
+pub(crate) use self::program::{Environment, JOB_WIDE_SETTINGS, Program, file_uri, is_hdfs};
 pub(crate) use self::reports::Reporter;
 pub(crate) use self::shuffle::{KeyOrder, LineFormat, Partitioner};
 pub(crate) use self::store::Placement;
@@ -102,6 +103,7 @@ impl Script {
     ) -> Result<Stats> {
         let input = match &self.feed.records {
             RecordEnd::Delimited(delimiter) => delimiter.frame(input),
+            RecordEnd::Pairs => input.format(Arc::new(pairs::Pairs)),
             RecordEnd::Lines | RecordEnd::HadoopLines => input,
         };
         let children = 1 + usize::from(self.combiner.is_some());
@@ -174,6 +176,11 @@ impl Script {
             (Some(_), Reduce::Command { .. }) => share.clamp(LEAST, 32 * LEAST),
             (Some(_), _) => LEAST,
         }
+    }
+
+    /// Whether the input's keys and values are the map output, and never become lines to be cut.
+    fn passes_pairs_on(&self) -> bool {
+        self.mapper.is_none() && matches!(self.feed.records, RecordEnd::Pairs)
     }
 
     fn terminator(&self) -> u8 {

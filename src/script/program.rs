@@ -9,6 +9,7 @@ use std::process::{self, Command, Stdio};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fmt, io};
 
+use crate::store::{Stores, is_remote};
 use crate::{Cancel, Error, Result, Turn, excerpt};
 use rustix::io::Errno;
 
@@ -145,6 +146,13 @@ impl TaskInfo {
 
 /// A path as Hadoop prints it: absolute, without dots, and not percent-encoded.
 pub(crate) fn file_uri(path: &Path) -> OsString {
+    if is_hdfs(path) {
+        let stores = Stores::default();
+        let resolved = stores.of(path).ok().and_then(|it| it.resolve(path).ok());
+        return resolved.unwrap_or_else(|| path.into()).into();
+    } else if is_remote(path) {
+        return path.into();
+    }
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
     let mut plain = PathBuf::new();
     for part in absolute.components() {
@@ -154,6 +162,11 @@ pub(crate) fn file_uri(path: &Path) -> OsString {
         }
     }
     OsString::from_iter([OsStr::new("file:"), plain.as_os_str()])
+}
+
+pub(crate) fn is_hdfs(path: &Path) -> bool {
+    let scheme = path.as_os_str().as_bytes().get(..5);
+    is_remote(path) && scheme.is_some_and(|it| it.eq_ignore_ascii_case(b"hdfs:"))
 }
 
 impl Environment {

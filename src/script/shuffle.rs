@@ -7,6 +7,8 @@
 //! |---|---|---|
 //! | byte order | the key | the value |
 //! | a comparator | the key's rank | the key, LF, the value |
+//!
+//! There a CR or LF in the key, as a SequenceFile's may have, is a CR and then `r` or `n`.
 
 use crate::key::{Encoder, TEXT_HASH_START, text_hash};
 use crate::{Output, Result, hash_partition};
@@ -91,7 +93,7 @@ impl KeyOrder {
         if let Some(comparator) = &self.comparator {
             Encoder::fill(&mut scratch.order, |to| comparator.rank(key, to));
             scratch.rest.clear();
-            scratch.rest.extend_from_slice(key);
+            escape(key, &mut scratch.rest);
             scratch.rest.push(b'\n');
             scratch.rest.extend_from_slice(value);
             (order, rest) = (&scratch.order, &scratch.rest);
@@ -119,10 +121,35 @@ impl KeyOrder {
         // A rank is never empty, so the first entry always starts a group.
         if first.order != order {
             order.clone_into(&mut first.order);
-            rest[..key_len].clone_into(&mut first.rest);
+            unescape(&rest[..key_len], &mut first.rest);
         }
         (&first.rest, &rest[key_len + 1..])
     }
+}
+
+#[inline]
+fn escape(mut key: &[u8], out: &mut Vec<u8>) {
+    while let Some(at) = memchr::memchr2(b'\r', b'\n', key) {
+        out.extend_from_slice(&key[..at]);
+        out.extend(if key[at] == b'\r' { b"\rr" } else { b"\rn" });
+        key = &key[at + 1..];
+    }
+    out.extend_from_slice(key);
+}
+
+#[inline]
+fn unescape(mut escaped: &[u8], key: &mut Vec<u8>) {
+    key.clear();
+    while let Some(at) = memchr::memchr(b'\r', escaped) {
+        key.extend_from_slice(&escaped[..at]);
+        key.push(if escaped[at + 1] == b'r' {
+            b'\r'
+        } else {
+            b'\n'
+        });
+        escaped = &escaped[at + 2..];
+    }
+    key.extend_from_slice(escaped);
 }
 
 /// Makes a line of a key and a value.

@@ -17,6 +17,15 @@ pub(crate) enum Placement {
 }
 
 impl Placement {
+    /// Stores a key and a value that need no cutting. Only a Streaming job has such.
+    pub(crate) fn put_pair(&self, pair: (&[u8], &[u8]), out: &mut Output) -> Result<()> {
+        match self {
+            Self::Rejoined(_, format) => format.write(pair, out),
+            Self::Lines | Self::Named => LineFormat::with("\t").write(pair, out),
+            Self::Nowhere => Ok(()),
+        }
+    }
+
     /// Stores a block of lines that end with `terminator`.
     pub(crate) fn put(&self, block: &[u8], terminator: u8, out: &mut Output) -> Result<()> {
         match self {

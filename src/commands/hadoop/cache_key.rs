@@ -11,7 +11,7 @@ use twox_hash::XxHash3_128;
 use super::options::Options;
 use super::paths::entries;
 use super::settings::Settings;
-use super::shipment::ShippedFiles;
+use super::shipment::{ShippedFiles, WorkFolder};
 use crate::engine::CommandLine;
 use crate::script::JOB_WIDE_SETTINGS;
 use crate::{Error, Result};
@@ -30,7 +30,11 @@ pub(super) fn command_line(options: &Options) -> CommandLine {
 }
 
 /// A hash of what the mappers get that the command line only names: settings and shipped files.
-pub(super) fn dependencies(settings: &Settings, shipped: &ShippedFiles) -> Result<u128> {
+pub(super) fn dependencies(
+    settings: &Settings,
+    shipped: &ShippedFiles,
+    folder: Option<&WorkFolder>,
+) -> Result<u128> {
     let mut hash = Hash::default();
     for (key, value) in settings.iter() {
         if !JOB_WIDE_SETTINGS.contains(&key) {
@@ -38,8 +42,11 @@ pub(super) fn dependencies(settings: &Settings, shipped: &ShippedFiles) -> Resul
             hash.add(value.as_bytes());
         }
     }
-    for source in shipped.sources() {
+    for source in shipped.local_sources() {
         hash.add_path(source)?;
+    }
+    for (url, identity) in folder.iter().flat_map(|folder| &folder.downloads) {
+        hash.add(format!("{url:?} {identity:?}").as_bytes());
     }
     Ok(hash.state.finish_128())
 }

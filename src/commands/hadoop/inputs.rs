@@ -5,19 +5,19 @@ use std::cmp::Reverse;
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::input::glob::{Dialect, Glob, comma_list, is_glob};
 use crate::input::walk::{Found, is_hidden, walk_glob};
-use crate::store::{FileKind, Stores};
+use crate::script::is_hdfs;
+use crate::store::{FileKind, Stores, is_remote};
 use crate::{Error, Result};
 
 use super::options::Options;
-use super::paths::{local, path_of};
+use super::paths::FileSystem;
 use super::settings::Settings;
 use super::shown;
 
-const LOCAL_BLOCK_SIZE: i64 = 32 << 20;
 const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
 const IGNORE_SUBFOLDERS: &str =
     "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs";
@@ -36,8 +36,14 @@ const COMPRESSED: [&str; 9] = [
 /// Each task costs a process and some memory outside the budget.
 const MAX_TASKS: usize = 1_000_000;
 
-pub const PIPE_IT_IN: &str = "copy the data here, or pipe it in: `hdfs dfs -cat PATH | kway hadoop \
-    -input - ...`, or `aws s3 cp URL - | kway hadoop -input - ...`";
+/// What decides which split a record belongs to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Records {
+    /// Where it starts.
+    Lines,
+    /// Where the sync mark before it starts.
+    Synced,
+}
 
 /// A map task's part of a file, in Hadoop's terms: it owns the lines that start after `start` and
 /// up to `start + len`.
@@ -75,6 +81,15 @@ impl InputFile {
         }
     }
 
+    /// The setting for the size of a block where the file is, and Hadoop's default.
+    fn block_size(&self) -> (&'static str, u64) {
+        match is_remote(&self.path) {
+            true if is_hdfs(&self.path) => ("dfs.blocksize", 128 << 20),
+            true => ("fs.s3a.block.size", 32 << 20),
+            false => ("fs.local.block.size", 32 << 20),
+        }
+    }
+
     fn can_be_cut(&self) -> bool {
         let suffix = self.path.extension().unwrap_or_default();
         self.len > 0
@@ -85,19 +100,27 @@ impl InputFile {
 }
 
 /// The paths and patterns that the job names.
-pub fn patterns<'a>(options: &'a Options, settings: &'a Settings) -> Result<Vec<&'a [u8]>> {
+pub fn patterns(
+    options: &Options,
+    settings: &Settings,
+    file_system: &FileSystem,
+) -> Result<Vec<PathBuf>> {
     let lists = settings
         .name(INPUT_DIR)
         .into_iter()
         .chain(options.all(&["input"]));
     let patterns = lists.flat_map(|list| comma_list(list.as_bytes()));
-    patterns.map(|pattern| local(pattern, PIPE_IT_IN)).collect()
+    let locate = |pattern: &[u8]| match pattern {
+        b"-" => Ok("-".into()),
+        _ => file_system.locate(pattern),
+    };
+    patterns.map(locate).collect()
 }
 
-pub fn list(patterns: &[&[u8]], settings: &Settings) -> Result<Vec<InputFile>> {
+pub fn list(patterns: &[PathBuf], settings: &Settings) -> Result<Vec<InputFile>> {
     let mut files = Vec::new();
-    for &pattern in patterns {
-        match pattern {
+    for pattern in patterns {
+        match pattern.as_os_str().as_bytes() {
             b"-" => files.push(InputFile {
                 path: "-".into(),
                 len: 0,
@@ -109,13 +132,13 @@ pub fn list(patterns: &[&[u8]], settings: &Settings) -> Result<Vec<InputFile>> {
     Ok(files)
 }
 
-fn add_matches(pattern: &[u8], settings: &Settings, files: &mut Vec<InputFile>) -> Result<()> {
-    let name = shown(path_of(pattern));
+fn add_matches(path: &Path, settings: &Settings, files: &mut Vec<InputFile>) -> Result<()> {
+    let (name, pattern) = (shown(path), path.as_os_str().as_bytes());
     let glob = Glob::parse(pattern, Dialect::Hadoop)
         .map_err(|reason| Error::usage(format!("bad pattern '{name}': {reason}")))?;
     let (mut has_match, mut has_hidden) = (false, false);
     walk_glob(
-        Stores::default().of(path_of(pattern))?,
+        Stores::default().of(path)?,
         &glob,
         &mut |path, status, found| {
             if found == Found::ByGlob && is_hidden(path.file_name().unwrap_or_default().as_bytes())
@@ -156,24 +179,35 @@ fn add_matches(pattern: &[u8], settings: &Settings, files: &mut Vec<InputFile>) 
 }
 
 /// Splits of a block each. Local mode takes no notice of `mapreduce.job.maps`.
-pub fn split_by_size(files: &[InputFile], settings: &Settings) -> Result<Vec<Split>> {
-    let size_of = |key, least| settings.integer(key, least..=i64::MAX);
-    let least = size_of("mapreduce.input.fileinputformat.split.minsize", 0)?.unwrap_or(0);
-    let block = size_of("fs.local.block.size", 1)?.unwrap_or(LOCAL_BLOCK_SIZE);
-    let size = block.max(least) as u64;
+pub fn split_by_size(
+    files: &[InputFile],
+    settings: &Settings,
+    records: Records,
+) -> Result<Vec<Split>> {
+    let least = settings.integer(
+        "mapreduce.input.fileinputformat.split.minsize",
+        0..=i64::MAX,
+    )?;
     let mut splits = Vec::new();
     for file in files {
-        let (mut cut, mut first) = (0, 0);
-        while file.can_be_cut() && (file.len - cut) as f64 / size as f64 > 1.1 {
+        let (key, usual) = file.block_size();
+        let block = settings.size(key)?.unwrap_or(usual);
+        let size = block.max(least.unwrap_or(0) as u64);
+        let can_be_cut = records == Records::Synced || file.can_be_cut();
+        // A line that starts right at a cut is still the earlier split's.
+        let overlap = u64::from(records == Records::Lines);
+        let split = |start: u64, end: u64| Split {
+            path: file.path.clone(),
+            start,
+            len: end.min(file.len) - start,
+            owned: start + overlap.min(start)..end.saturating_add(overlap),
+        };
+        let (mut cut, remedy) = (0, format!("raise {key}"));
+        while can_be_cut && (file.len - cut) as f64 / size as f64 > 1.1 {
+            push(&mut splits, split(cut, cut + size), &remedy)?;
             cut += size;
-            push(
-                &mut splits,
-                file.split(first..cut + 1),
-                "raise fs.local.block.size",
-            )?;
-            first = cut + 1;
         }
-        splits.push(file.split(first..u64::MAX));
+        splits.push(split(cut, u64::MAX));
     }
     Ok(largest_first(splits))
 }

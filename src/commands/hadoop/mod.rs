@@ -4,6 +4,7 @@
 //! refused by name before any work starts.
 
 mod cache_key;
+mod download;
 mod inputs;
 mod options;
 mod output;
@@ -22,10 +23,10 @@ use crate::cli::EngineArgs;
 use crate::{Error, Input, Result, Stats, Task, printable};
 use clap::{Args, Parser};
 
-use self::inputs::{INPUT_DIR, Split};
+use self::inputs::{INPUT_DIR, Records, Split};
 use self::options::Options;
 use self::output::OutputFolder;
-use self::paths::{local, path_of};
+use self::paths::FileSystem;
 use self::plan::{InputFormat, Plan};
 use self::settings::Settings;
 use self::shipment::ShippedFiles;
@@ -48,7 +49,8 @@ Streaming options:
   -reducer COMMAND         or 'aggregate', or NONE
   -numReduceTasks N        0 makes the job map-only
   -partitioner CLASS       org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner
-  -inputformat CLASS       KeyValueTextInputFormat, org.apache.hadoop.mapred.lib.NLineInputFormat
+  -inputformat CLASS       KeyValueTextInputFormat, SequenceFileAsTextInputFormat,
+                           org.apache.hadoop.mapred.lib.NLineInputFormat
   -outputformat CLASS      org.apache.hadoop.mapred.TextOutputFormat
   -io text|keyonlytext     the form of the commands' lines
   -lazyOutput              make no empty part files
@@ -57,8 +59,10 @@ Streaming options:
   -conf FILE               settings in Hadoop's XML
   -files PATH[#NAME],...   put files in the commands' folder; also -file PATH
   -archives PATH[#NAME],...  unpack archives there
+  -fs URL                  where paths with no scheme are [default: local]
   -verbose                 print the settings and the commands' status lines
 
+A path may be an hdfs://, s3:// or s3a:// URL.
 The engine options of the other verbs, such as --memory and --stats, can go anywhere among these.";
 
 const REDUCES: &str = "mapreduce.job.reduces";
@@ -107,8 +111,9 @@ impl Hadoop {
             .or(settings.count("mapreduce.task.io.sort.factor", 2)?);
 
         let format = InputFormat::new(&options)?;
-        let output = OutputFolder::new(&options, &settings, overwrite)?;
-        let splits = splits(&options, &mut settings, format)?;
+        let file_system = FileSystem::new(&options, &settings)?;
+        let output = OutputFolder::new(&options, &settings, &file_system, overwrite)?;
+        let splits = splits(&options, &mut settings, &file_system, format)?;
         let reducers = reducers(&options, &mut settings)?;
         settings.set(
             "mapreduce.output.fileoutputformat.outputdir",
@@ -121,7 +126,7 @@ impl Hadoop {
                 .iter()
                 .for_each(|(key, value)| say(format!("STREAM: {}={}", shown(key), shown(value))));
         }
-        let shipment = ShippedFiles::new(&options, &settings)?;
+        let shipment = ShippedFiles::new(&options, &settings, &file_system)?;
         let plan = Plan {
             options: &options,
             settings: &settings,
@@ -135,7 +140,8 @@ impl Hadoop {
             let mut script = plan.script(folder.as_ref().map(|folder| folder.path()))?;
             if engine.cache.folder.is_some() {
                 engine.cache.command_line = cache_key::command_line(&options);
-                script.dependencies = cache_key::dependencies(&settings, &shipment)?;
+                script.dependencies =
+                    cache_key::dependencies(&settings, &shipment, folder.as_ref())?;
             }
             let input = Input::parts(splits.iter().map(Split::part));
             let split_of = |task: &Task<'_>| (splits[task.number].start, splits[task.number].len);
@@ -185,34 +191,26 @@ fn refuse_the_impossible(options: &Options, settings: &Settings) -> Result<()> {
             Err(unsupported_class(key, class, "leave this setting out"))
         })?;
     }
-    let file_system = options
-        .all(&["fs", "dfs"])
-        .next()
-        .or(settings.name("fs.defaultFS"));
-    match file_system {
-        Some(name) if name != "local" && !name.as_bytes().starts_with(b"file:") => {
-            local(name.as_bytes(), inputs::PIPE_IT_IN)?;
-            Err(Error::usage(format!(
-                "the file system '{}' is not local",
-                shown(name)
-            )))
-        }
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
 /// Lists the input and cuts it into map tasks, and records both in the settings.
-fn splits(options: &Options, settings: &mut Settings, format: InputFormat) -> Result<Vec<Split>> {
-    let patterns = inputs::patterns(options, settings)?;
+fn splits(
+    options: &Options,
+    settings: &mut Settings,
+    file_system: &FileSystem,
+    format: InputFormat,
+) -> Result<Vec<Split>> {
+    let patterns = inputs::patterns(options, settings, file_system)?;
     let files = inputs::list(&patterns, settings)?;
     let splits = match format {
         InputFormat::NLine => inputs::split_by_lines(&files, settings)?,
-        InputFormat::Text | InputFormat::KeyValue => inputs::split_by_size(&files, settings)?,
+        InputFormat::Text | InputFormat::KeyValue => {
+            inputs::split_by_size(&files, settings, Records::Lines)?
+        }
+        InputFormat::Sequence => inputs::split_by_size(&files, settings, Records::Synced)?,
     };
-    let uris: Vec<_> = patterns
-        .iter()
-        .map(|&pattern| file_uri(path_of(pattern)))
-        .collect();
+    let uris: Vec<_> = patterns.iter().map(|pattern| file_uri(pattern)).collect();
     let uris = uris.join(OsStr::new(","));
     // Linux starts no program that has a variable of 128 KiB.
     settings.set(

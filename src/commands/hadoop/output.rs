@@ -8,7 +8,7 @@ use crate::store::{SUCCESS, Stores};
 use crate::{Destination, Error, Result};
 
 use super::options::Options;
-use super::paths::{local, path_of};
+use super::paths::FileSystem;
 use super::settings::Settings;
 use super::steps::{library_class, unsupported_class};
 
@@ -21,12 +21,16 @@ pub struct OutputFolder {
 }
 
 impl OutputFolder {
-    pub fn new(options: &Options, settings: &Settings, overwrite: bool) -> Result<Self> {
+    pub fn new(
+        options: &Options,
+        settings: &Settings,
+        file_system: &FileSystem,
+        overwrite: bool,
+    ) -> Result<Self> {
         const LEGS: &str = "mapred.outputformat.numOfTrailingLegs";
         let path = options.get("output").unwrap_or_default();
-        let remedy = "write a local folder, then copy it with `hdfs dfs -put` or `aws s3 sync`";
-        let path = path_of(local(path.as_bytes(), remedy)?);
-        let folder = Destination::folder(path)
+        let path = file_system.locate(path.as_bytes())?;
+        let folder = Destination::folder(&path)
             .old_part_names()
             .codec(codec(settings)?);
         let folder = if overwrite {
@@ -55,7 +59,7 @@ impl OutputFolder {
         };
         let wants_marker = settings.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", true);
         Ok(Self {
-            path: path.into(),
+            path,
             destination,
             is_discarded,
             wants_marker,
@@ -84,24 +88,15 @@ fn codec(settings: &Settings) -> Result<Codec> {
     let lzo_class = class
         .to_str()
         .and_then(|class| class.strip_prefix("com.hadoop.compression.lzo."));
-    Ok(match library_class(class).or(lzo_class) {
-        Some("DefaultCodec" | "DeflateCodec") => Codec::DEFLATE,
-        Some("GzipCodec") => Codec::GZIP,
-        Some("BZip2Codec") => Codec::BZIP2,
-        Some("Lz4Codec") => Codec::HADOOP_LZ4,
-        Some("SnappyCodec") => Codec::HADOOP_SNAPPY,
-        Some("LzoCodec") => Codec::HADOOP_LZO,
-        Some("LzopCodec") => Codec::LZO,
-        Some("ZStandardCodec") => {
-            match settings.integer("io.compression.codec.zstd.level", -100..=22)? {
-                Some(level) => Codec::ZSTD.with_level(level as i32)?,
-                None => Codec::ZSTD,
-            }
-        }
-        _ => {
-            let hint =
-                "it has Hadoop's Default, Gzip, BZip2, ZStandard, Lz4, Snappy, Lzo and Lzop codecs";
-            return Err(unsupported_class(KEY, class, hint));
-        }
-    })
+    let name = library_class(class).or(lzo_class);
+    let Some(codec) = name.and_then(|name| Codec::of_hadoop_class(name.as_bytes())) else {
+        let hint =
+            "it has Hadoop's Default, Gzip, BZip2, ZStandard, Lz4, Snappy, Lzo and Lzop codecs";
+        return Err(unsupported_class(KEY, class, hint));
+    };
+    if codec != Codec::ZSTD {
+        return Ok(codec);
+    }
+    let level = settings.integer("io.compression.codec.zstd.level", -100..=22)?;
+    level.map_or(Ok(codec), |level| codec.with_level(level as i32))
 }

@@ -22,6 +22,7 @@ pub(crate) enum InputFormat {
     Text,
     KeyValue,
     NLine,
+    Sequence,
 }
 
 impl InputFormat {
@@ -33,8 +34,10 @@ impl InputFormat {
             Some("TextInputFormat") => Ok(Self::Text),
             Some("KeyValueTextInputFormat") => Ok(Self::KeyValue),
             Some("NLineInputFormat") => Ok(Self::NLine),
+            Some("SequenceFileAsTextInputFormat") => Ok(Self::Sequence),
             _ => {
-                let hint = "it has TextInputFormat, KeyValueTextInputFormat and NLineInputFormat";
+                let hint = "it has TextInputFormat, KeyValueTextInputFormat, NLineInputFormat \
+                    and SequenceFileAsTextInputFormat";
                 Err(unsupported_class("-inputformat", name, hint))
             }
         }
@@ -67,7 +70,10 @@ impl Plan<'_> {
         }
         let mapper = command(step("mapper")?);
         let (feed, cut) = self.mapping(mapper.is_some())?;
-        let has_offset_keys = mapper.is_none() && self.format != InputFormat::KeyValue;
+        let has_offset_keys =
+            mapper.is_none() && matches!(self.format, InputFormat::Text | InputFormat::NLine);
+        // What `cat` writes is cut anew, which a record with line ends in it would show.
+        let has_plain_lines = matches!(feed.records, RecordEnd::HadoopLines);
         // What `keyonlytext` reads has no value, not even an empty one.
         let has_values = mapper.is_none() || !self.is_key_only("map.output")?;
         let reducer = match self.reducers {
@@ -102,8 +108,7 @@ impl Plan<'_> {
         Ok(Script {
             selection: None,
             feed,
-            mapper: mapper
-                .filter(|program| !is_plain_cat(program) || self.settings.get(DELIMITER).is_some()),
+            mapper: mapper.filter(|program| !(is_plain_cat(program) && has_plain_lines)),
             cut,
             combiner,
             shuffle: self.shuffle(has_offset_keys)?,
@@ -130,12 +135,13 @@ impl Plan<'_> {
                 return Err(Error::usage(format!("{DELIMITER} needs a mapper command")));
             }
             Some(end) => RecordEnd::Delimited(Delimiter(end)),
+            None if self.format == InputFormat::Sequence => RecordEnd::Pairs,
             None => RecordEnd::HadoopLines,
         };
         let key_value =
             settings.separator("mapreduce.input.keyvaluelinerecordreader.key.value.separator")?;
         let first_byte = Separator::new(&key_value.bytes()[..1]).unwrap_or(key_value);
-        let is_key_value = self.format == InputFormat::KeyValue;
+        let is_key_value = matches!(self.format, InputFormat::KeyValue | InputFormat::Sequence);
         let pair = Cut::dropping(first_byte, 1);
         let (view, cut) = if has_command {
             let ignores_key = settings.flag(

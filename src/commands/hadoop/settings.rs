@@ -142,6 +142,28 @@ impl Settings {
         })
     }
 
+    /// A number of bytes above 0, which may end in a letter as `128m` does.
+    pub(crate) fn size(&self, key: &str) -> Result<Option<u64>> {
+        let text = self.get(key).unwrap_or_default().trim();
+        let scaled = ["k", "m", "g", "t"]
+            .iter()
+            .zip(1..)
+            .find_map(|(suffix, power)| {
+                let count: u64 = text
+                    .to_ascii_lowercase()
+                    .strip_suffix(suffix)?
+                    .parse()
+                    .ok()?;
+                count
+                    .checked_mul(1 << (10 * power))
+                    .filter(|&size| size > 0)
+            });
+        match scaled {
+            Some(size) => Ok(Some(size)),
+            None => Ok(self.integer(key, 1..=i64::MAX)?.map(|size| size as u64)),
+        }
+    }
+
     /// A count from `least` up to what a Java `int` holds.
     pub(crate) fn count(&self, key: &str, least: i64) -> Result<Option<usize>> {
         let count = self.integer(key, least..=i32::MAX.into())?;

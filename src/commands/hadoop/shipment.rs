@@ -8,18 +8,20 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, Read, Seek};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
 use crate::script::{Process, ProcessState};
+use crate::store::{Stores, is_remote};
 use crate::{Cancel, CleanupGuard, Error, Result, excerpt};
 use tempfile::TempDir;
 
+use super::download::{Downloader, Downloads};
 use super::options::Options;
-use super::paths::{entries, local, path_of};
+use super::paths::{FileSystem, entries, path_of};
 use super::settings::Settings;
 use super::shown;
 
@@ -31,6 +33,7 @@ enum Shipped {
 /// Removed when dropped, or on a signal.
 pub(crate) struct WorkFolder {
     folder: TempDir,
+    pub(crate) downloads: Downloads,
     _cleanup: CleanupGuard,
 }
 
@@ -46,37 +49,59 @@ pub(crate) struct ShippedFiles {
 }
 
 impl ShippedFiles {
-    pub(crate) fn new(options: &Options, settings: &Settings) -> Result<Self> {
-        let mut shipment = Self::default();
-        let lists = |names, keys: [&str; 2]| {
-            let lists = options
-                .all(names)
-                .chain(keys.map(|key| settings.name(key)).into_iter().flatten());
-            lists.flat_map(|list| list.as_bytes().split(|&byte| byte == b','))
-        };
-        for uri in lists(
-            &["files", "cacheFile"],
-            ["tmpfiles", "mapreduce.job.cache.files"],
-        ) {
-            shipment.ship_uri(uri, Shipped::Link)?;
-        }
-        for uri in lists(
-            &["archives", "cacheArchive"],
-            ["tmparchives", "mapreduce.job.cache.archives"],
-        ) {
-            shipment.ship_uri(uri, Shipped::Archive)?;
+    pub(crate) fn new(
+        options: &Options,
+        settings: &Settings,
+        file_system: &FileSystem,
+    ) -> Result<Self> {
+        let (mut shipment, local) = (Self::default(), &FileSystem::default());
+        let (link, archive): (fn(_) -> _, fn(_) -> _) = (Shipped::Link, Shipped::Archive);
+        for (option, key, place, kind) in [
+            (&["files"], "tmpfiles", local, link),
+            (
+                &["cacheFile"],
+                "mapreduce.job.cache.files",
+                file_system,
+                link,
+            ),
+            (&["archives"], "tmparchives", local, archive),
+            (
+                &["cacheArchive"],
+                "mapreduce.job.cache.archives",
+                file_system,
+                archive,
+            ),
+        ] {
+            let lists = options.all(option).chain(settings.name(key));
+            for uri in lists.flat_map(|list| list.as_bytes().split(|&byte| byte == b',')) {
+                shipment.ship_uri(uri, place, kind)?;
+            }
         }
         for path in options.all(&["file"]) {
-            shipment.ship(local_file(path.as_bytes())?, None, Shipped::Link)?;
+            shipment.ship(&local.locate(path.as_bytes())?, None, Shipped::Link)?;
         }
         Ok(shipment)
     }
 
-    fn ship_uri(&mut self, uri: &[u8], kind: fn(PathBuf) -> Shipped) -> Result<()> {
+    fn ship_uri(
+        &mut self,
+        uri: &[u8],
+        place: &FileSystem,
+        kind: fn(PathBuf) -> Shipped,
+    ) -> Result<()> {
         let mut parts = uri.splitn(2, |&byte| byte == b'#');
-        let path = local_file(parts.next().unwrap_or_default())?;
-        let decoded = percent_decoded(path);
-        let path = if path.exists() { path } else { &decoded };
+        let path = place.locate(parts.next().unwrap_or_default())?;
+        let decoded = percent_decoded(&path);
+        let exists = || {
+            Stores::default()
+                .of(&path)
+                .is_ok_and(|store| store.status(&path).is_ok())
+        };
+        let path = if decoded != path && exists() {
+            &path
+        } else {
+            &decoded
+        };
         self.ship(path, parts.next().map(path_of), kind)
     }
 
@@ -86,7 +111,10 @@ impl ShippedFiles {
         name: Option<&Path>,
         kind: fn(PathBuf) -> Shipped,
     ) -> Result<()> {
-        let source = fs::canonicalize(path).map_err(|cause| Error::io("ship", path, cause))?;
+        let source = match is_remote(path) {
+            true => path.into(),
+            false => fs::canonicalize(path).map_err(|cause| Error::io("ship", path, cause))?,
+        };
         let name = name
             .map(Path::as_os_str)
             .or(path.file_name())
@@ -108,8 +136,9 @@ impl ShippedFiles {
         Ok(())
     }
 
-    pub(crate) fn sources(&self) -> impl Iterator<Item = &Path> {
-        self.shipped.values().map(Shipped::source)
+    pub(crate) fn local_sources(&self) -> impl Iterator<Item = &Path> {
+        let sources = self.shipped.values().map(Shipped::source);
+        sources.filter(|source| !is_remote(source))
     }
 
     /// Makes the temporary folder, if one is needed.
@@ -120,20 +149,26 @@ impl ShippedFiles {
         }
         let here = env::current_dir().map_err(|cause| Error::io("find", Path::new("."), cause))?;
         let ours = entries(&here)?;
-        let folder = TempDir::with_prefix("kway-work-")
+        // A remote archive's files may be private.
+        let folder = (tempfile::Builder::new().prefix("kway-work-"))
+            .permissions(fs::Permissions::from_mode(0o700))
+            .tempdir()
             .map_err(|cause| Error::io("make a working folder in", &env::temp_dir(), cause))?;
         let doomed = folder.path().to_owned();
-        let folder = WorkFolder {
+        let mut folder = WorkFolder {
             folder,
+            downloads: Vec::new(),
             _cleanup: cancel.on_abandon(move || drop(fs::remove_dir_all(doomed))),
         };
+        let mut downloader = Downloader::new(cancel);
         for (name, shipped) in &self.shipped {
-            shipped.place(&folder.path().join(name), cancel)?;
+            shipped.place(&folder.path().join(name), &mut downloader, cancel)?;
         }
+        folder.downloads = downloader.done;
         for path in ours {
             let name = path.file_name().unwrap_or_default();
             if !self.shipped.contains_key(name) {
-                Shipped::Link(path.clone()).place(&folder.path().join(name), cancel)?;
+                link(&path, &folder.path().join(name))?;
             }
         }
         Ok(Some(folder))
@@ -146,39 +181,53 @@ impl Shipped {
         path
     }
 
-    fn place(&self, target: &Path, cancel: &Cancel) -> Result<()> {
+    fn place(&self, target: &Path, downloader: &mut Downloader<'_>, cancel: &Cancel) -> Result<()> {
         let source = self.source();
-        match (self, unpacker(source, target)) {
-            (Self::Archive(_), Some(unpacker)) => run_unpacker(unpacker, source, target, cancel),
-            _ => symlink(source, target).map_err(|cause| Error::io("ship", source, cause)),
+        let unpacker = unpacker(source).filter(|_| matches!(self, Self::Archive(_)));
+        match (unpacker, is_remote(source)) {
+            (None, false) => link(source, target),
+            (None, true) => downloader.download(source, target),
+            (Some(unpacker), false) => run_unpacker(unpacker, source, source, target, cancel),
+            (Some(unpacker), true) => {
+                let copy = target.with_file_name(".kway-archive");
+                downloader.download(source, &copy)?;
+                run_unpacker(unpacker, source, &copy, target, cancel)?;
+                fs::remove_file(&copy).map_err(|cause| Error::io("remove", &copy, cause))
+            }
         }
     }
 }
 
-/// Both paths are absolute, so neither can be taken for an option.
-fn unpacker(archive: &Path, folder: &Path) -> Option<Command> {
-    let name = archive.as_os_str().to_string_lossy().to_ascii_lowercase();
-    let has_suffix = |suffixes: &[&str]| suffixes.iter().any(|suffix| name.ends_with(suffix));
-    let (program, flags, into) = if has_suffix(&[".zip", ".jar"]) {
-        ("unzip", "-qo", "-d")
-    } else if has_suffix(&[".tar", ".tgz", ".tar.gz"]) {
-        ("tar", "-xf", "-C")
-    } else {
-        return None;
-    };
-    let mut command = Command::new(program);
-    command.arg(flags).arg(archive).arg(into).arg(folder);
-    Some(command)
+fn link(source: &Path, target: &Path) -> Result<()> {
+    symlink(source, target).map_err(|cause| Error::io("ship", source, cause))
 }
 
+/// A program, its options before the archive, and its option before the folder.
+type Unpacker = [&'static str; 3];
+
+fn unpacker(archive: &Path) -> Option<Unpacker> {
+    let name = archive.as_os_str().to_string_lossy().to_ascii_lowercase();
+    let has_suffix = |suffixes: &[&str]| suffixes.iter().any(|suffix| name.ends_with(suffix));
+    if has_suffix(&[".zip", ".jar"]) {
+        Some(["unzip", "-qo", "-d"])
+    } else if has_suffix(&[".tar", ".tgz", ".tar.gz"]) {
+        Some(["tar", "-xf", "-C"])
+    } else {
+        None
+    }
+}
+
+/// `file` has the bytes of `archive`. It and `folder` are absolute, so neither looks like an option.
 fn run_unpacker(
-    mut unpacker: Command,
+    [tool, flags, into]: Unpacker,
     archive: &Path,
+    file: &Path,
     folder: &Path,
     cancel: &Cancel,
 ) -> Result<()> {
     fs::create_dir(folder).map_err(|cause| Error::io("create", folder, cause))?;
-    let tool = shown(unpacker.get_program());
+    let mut unpacker = Command::new(tool);
+    unpacker.arg(flags).arg(file).arg(into).arg(folder);
     let failure = failure_of(&mut unpacker, cancel).map_err(|cause| {
         Error::io(&format!("run {tool} on"), archive, cause)
             .with_hint(format!("-archives needs {tool}"))
@@ -212,10 +261,6 @@ fn failure_of(command: &mut Command, cancel: &Cancel) -> io::Result<Option<Strin
             }
         }
     }
-}
-
-fn local_file(uri: &[u8]) -> Result<&Path> {
-    local(uri, "copy the file here and ship the copy").map(path_of)
 }
 
 fn percent_decoded(path: &Path) -> PathBuf {
