@@ -1,10 +1,9 @@
-//! What can be computed from the values of a group. A new one is an [`Aggregate`] here, and a line
+//! What can be computed from the values of a group. A new one is an [`Aggregate`], and a line
 //! among the options.
 
 use std::any::Any;
 
 use super::sum::Sum;
-use crate::commands::printer::KeyReader;
 use crate::fields::{Level, Number, Value};
 
 /// What the shuffle has to carry of a field's values.
@@ -14,8 +13,12 @@ pub struct Reads {
     pub summary: bool,
     pub sum: bool,
     pub extremes: bool,
+    /// Whether the field is a condition, which has a value only where it is true.
+    pub condition: bool,
     /// Each different value, in order, after all the summaries.
     pub list: bool,
+    /// Values with their places in the group's order, among them the first and the last.
+    pub places: bool,
     /// Whether one thread has to see the whole group.
     pub whole_group: bool,
 }
@@ -48,15 +51,89 @@ pub trait Aggregate: Any + Send {
     /// Adds an encoded value that is greater than the last, and that `count` records had.
     fn add_listed(&mut self, _value: &[u8], _count: u64) {}
 
+    /// Adds an encoded value. Places compare as bytes, and come in any order.
+    fn add_placed(&mut self, _value: &[u8], _place: &[u8]) {}
+
     /// Adds the state that another thread has of the same column and group, unless
     /// [`Reads::whole_group`] rules that out.
     fn add_piece(&mut self, _piece: &dyn Any) {}
 
-    fn value(&mut self) -> Value<'_>;
+    /// The value for a group of that many `rows`.
+    fn value(&mut self, rows: u64) -> Value<'_>;
+
+    /// The value as the shuffle had it, if it may be text, a level or JSON, which only that tells
+    /// apart.
+    fn encoded(&self) -> Option<&[u8]> {
+        None
+    }
+
+    /// The place that the [`encoded`](Self::encoded) value came with.
+    fn place(&self) -> &[u8] {
+        &[]
+    }
 
     /// The value, if it is plainly an integer. That comes back in registers, and so is quicker.
     fn integer(&self) -> Option<i64> {
         None
+    }
+}
+
+/// The number of records that meet a condition, or their share.
+#[derive(Default)]
+pub struct Matches {
+    is_share: bool,
+    count: u64,
+    digits: Vec<u8>,
+}
+
+impl Matches {
+    pub fn count() -> Box<dyn Aggregate> {
+        Box::<Self>::default()
+    }
+
+    pub fn share() -> Box<dyn Aggregate> {
+        Box::new(Self {
+            is_share: true,
+            ..Self::default()
+        })
+    }
+}
+
+impl Aggregate for Matches {
+    fn reads(&self) -> Reads {
+        Reads {
+            summary: true,
+            condition: true,
+            ..Reads::default()
+        }
+    }
+
+    fn clear(&mut self) {
+        self.count = 0;
+    }
+
+    fn add_summary(&mut self, digest: &Digest<'_>) {
+        self.count += digest.count;
+    }
+
+    fn add_piece(&mut self, piece: &dyn Any) {
+        self.count += same_column::<Self>(piece).count;
+    }
+
+    fn value(&mut self, rows: u64) -> Value<'_> {
+        match rows {
+            _ if !self.is_share => count_value(self.count),
+            0 => Value::None,
+            _ => {
+                let mut matches = Sum::default();
+                matches.add(self.count.into(), 0);
+                Value::Number(matches.mean(rows, &mut self.digits))
+            }
+        }
+    }
+
+    fn integer(&self) -> Option<i64> {
+        (!self.is_share).then_some(self.count as i64)
     }
 }
 
@@ -110,7 +187,7 @@ impl Aggregate for Total {
         self.sum.add_sum(&piece.sum);
     }
 
-    fn value(&mut self) -> Value<'_> {
+    fn value(&mut self, _: u64) -> Value<'_> {
         match self.count {
             0 => Value::None,
             count if self.is_mean => Value::Number(self.sum.mean(count, &mut self.digits)),
@@ -176,7 +253,7 @@ impl Aggregate for Extreme {
         self.offer(same_column::<Self>(piece).held.get());
     }
 
-    fn value(&mut self) -> Value<'_> {
+    fn value(&mut self, _: u64) -> Value<'_> {
         self.held.get()
     }
 }
@@ -210,69 +287,12 @@ impl Aggregate for Distinct {
         self.0 += same_column::<Self>(piece).0;
     }
 
-    fn value(&mut self) -> Value<'_> {
+    fn value(&mut self, _: u64) -> Value<'_> {
         count_value(self.0)
     }
 }
 
-/// The value at the nearest rank.
-#[derive(Default)]
-pub struct Percentile {
-    thousandths: u16,
-    count: u64,
-    /// How many values the list has shown.
-    passed: u64,
-    /// The value at the rank, encoded.
-    found: Vec<u8>,
-    reader: KeyReader,
-}
-
-impl Percentile {
-    pub fn at(thousandths: u16) -> Box<dyn Aggregate> {
-        Box::new(Self {
-            thousandths,
-            ..Self::default()
-        })
-    }
-}
-
-impl Aggregate for Percentile {
-    fn reads(&self) -> Reads {
-        Reads {
-            summary: true,
-            list: true,
-            whole_group: true,
-            ..Reads::default()
-        }
-    }
-
-    fn clear(&mut self) {
-        (self.count, self.passed) = (0, 0);
-        self.found.clear();
-    }
-
-    fn add_summary(&mut self, digest: &Digest<'_>) {
-        self.count += digest.count;
-    }
-
-    fn add_listed(&mut self, value: &[u8], count: u64) {
-        self.passed += count;
-        // The rank is this over a thousand, rounded up.
-        let target = u128::from(self.count) * u128::from(self.thousandths);
-        if self.found.is_empty() && target <= u128::from(self.passed) * 1000 {
-            self.found.extend_from_slice(value);
-        }
-    }
-
-    fn value(&mut self) -> Value<'_> {
-        match &self.found[..] {
-            [] => Value::None,
-            mut found => self.reader.take_typed(false, &mut found),
-        }
-    }
-}
-
-fn same_column<A: Aggregate>(piece: &dyn Any) -> &A {
+pub fn same_column<A: Aggregate>(piece: &dyn Any) -> &A {
     let piece = piece.downcast_ref();
     piece.expect("every thread has the same columns")
 }

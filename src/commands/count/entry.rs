@@ -4,18 +4,22 @@
 //!
 //! | Stream | Rest of the key |
 //! |---|---|
-//! | a list of values | the value |
 //! | a summary | a [`Shape`] byte, and the value if it is too long for the summary |
+//! | a list of values | the value |
+//! | values with places | the place, then the value [with its length](with_len) |
+//!
+//! A place is the fields of `--sort-by`, then the record's position in the input.
 //!
 //! Integers in the first stream leave out both number and shape. That is the usual case, and
 //! shorter keys stay inside the combiner's table.
 
-use crate::fields::{Bucket, Level, Number, Parsed, Time, Value};
+use std::marker::PhantomData;
+
+use crate::fields::{Bucket, Level, Number, Time, Value};
 use crate::key::{Data, Decoder, Encode, Encoder};
 use byteorder::{ByteOrder, LittleEndian};
 
 use super::aggregates::{Addend, Digest, level_of};
-use super::streams::Stream;
 
 /// What the integers in a summary stand for. Those up to [`Number::MAX_SCALE`] are the
 /// mantissas of numbers with that scale, so that adding them is exact and cannot overflow.
@@ -62,53 +66,68 @@ impl Shape {
     }
 }
 
-/// The key of one row's entry in one stream.
-pub struct Key<'a> {
-    pub row: &'a Parsed<'a>,
-    pub key_count: usize,
-    /// The stream's number, the stream and the value's shape, unless they are left out.
-    pub rest: Option<(usize, &'a Stream, Shape)>,
+/// A key or a value that a function writes. As a key it must be prefix-free by itself.
+pub struct Written<K, F>(F, PhantomData<K>);
+
+#[inline(always)]
+pub fn written<K, F: Fn(&mut Encoder<'_>)>(write: F) -> Written<K, F> {
+    Written(write, PhantomData)
 }
 
-impl<'a> Key<'a> {
+impl<K: Data, F: Fn(&mut Encoder<'_>)> Encode for Written<K, F> {
+    type As = K;
+
     #[inline(always)]
-    pub fn of_group(row: &'a Parsed<'a>, key_count: usize) -> Self {
-        Self {
-            row,
-            key_count,
-            rest: None,
-        }
-    }
-}
-
-impl Encode for Key<'_> {
-    type As = Vec<u8>;
-
     fn encode(&self, to: &mut Encoder<'_>) {
-        encode_as_bytes(self, to);
-    }
-
-    #[inline(always)]
-    fn encode_last(&self, to: &mut Encoder<'_>) {
-        self.row.encode_key(0..self.key_count, to);
-        if let Some((number, stream, shape)) = self.rest {
-            to.unsigned(number as u128);
-            if !stream.lists_values {
-                to.byte(shape.0);
-            }
-            if shape == Shape::IN_KEY {
-                self.row.encode_key(stream.field..stream.field + 1, to);
-            }
-        }
+        self.0(to);
     }
 }
 
-/// [`Encode::encode`] for a key that is only quick to write where nothing follows it.
-#[cold]
-pub fn encode_as_bytes(key: &impl Encode<As = Vec<u8>>, to: &mut Encoder<'_>) {
-    let mut bytes = Vec::new();
-    Encoder::fill(&mut bytes, |to| key.encode_last(to));
-    to.bytes(&bytes);
+/// The key of an entry in the stream of this `number`, given that of its group.
+#[inline(always)]
+pub fn entry_key(
+    group: &[u8],
+    number: usize,
+    rest: impl Fn(&mut Encoder<'_>),
+) -> impl Encode<As = Vec<u8>> {
+    written(
+        #[inline(always)]
+        move |to| {
+            to.raw(group);
+            to.unsigned(number as u128);
+            rest(to);
+        },
+    )
+}
+
+/// Says that what [`with_len`] wrote has four bytes of length.
+const LONG: u8 = u8::MAX;
+
+/// Appends what `write` writes and then its length, so that it can be taken off the end.
+#[inline(always)]
+pub fn with_len(to: &mut Encoder<'_>, write: impl FnOnce(&mut Encoder<'_>)) {
+    let start = to.position();
+    write(to);
+    let len = to.position() - start;
+    if len >= LONG.into() {
+        to.array((len as u32).to_le_bytes());
+    }
+    to.byte(len.min(LONG.into()) as u8);
+}
+
+/// Takes what [`with_len`] wrote off the end of `bytes`.
+#[inline(always)]
+pub fn take_last<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
+    let (len, rest) = match **bytes {
+        [ref rest @ .., a, b, c, d, LONG] => (u32::from_le_bytes([a, b, c, d]) as usize, rest),
+        _ => {
+            let (&len, rest) = bytes.split_last().expect("a length");
+            (len.into(), rest)
+        }
+    };
+    let last;
+    (*bytes, last) = rest.split_at(rest.len() - len);
+    last
 }
 
 /// What is known of the values that share a key. `SUM` and `EXTREMES` are 1 for a part that the
@@ -181,7 +200,7 @@ impl<const SUM: usize, const EXTREMES: usize> Encode for Summary<SUM, EXTREMES> 
             _ if SUM == 0 => count.encode(to),
             // A small total has one length, so that reading it takes no branch that could be
             // mispredicted.
-            (Ok(count), -0x80_0000..0x80_0000) => {
+            (Ok(count @ 1..), -0x80_0000..0x80_0000) => {
                 to.array(((sum as i32) << 8 | i32::from(count)).to_le_bytes());
             }
             _ => to.aside(|to| (0u8, count, sum).encode(to)),

@@ -1,12 +1,13 @@
 //! Folds the entries of one group, as they stream from the merge, into its aggregates.
 
 use super::aggregates::{Addend, Aggregate, Digest, count_value};
-use super::entry::{Shape, Summary};
-use super::streams::{Stream, Streams};
-use crate::Rows;
+use super::entry::{Shape, Summary, take_last};
+use super::pick::LONG_PICK;
+use super::streams::{Kind, Stream, Streams};
 use crate::commands::printer::KeyReader;
 use crate::fields::Value;
 use crate::key::Decoder;
+use crate::{Output, Result, Rows};
 
 /// One thread's state for one group after another.
 pub struct Group {
@@ -27,12 +28,18 @@ impl Group {
     }
 
     #[inline(always)]
+    pub fn clear(&mut self) {
+        self.rows = 0;
+        self.aggregates.iter_mut().for_each(|it| it.clear());
+    }
+
+    #[inline(always)]
     pub fn fold<const SUM: usize, const EXTREMES: usize>(
         &mut self,
         mut entries: Rows<'_, Vec<u8>, Summary<SUM, EXTREMES>>,
-    ) {
-        self.rows = 0;
-        self.aggregates.iter_mut().for_each(|it| it.clear());
+        out: &Output,
+    ) -> Result<()> {
+        self.clear();
         while let Some((key, summary)) = entries.next_ref() {
             if key.is_empty() {
                 self.rows += summary.count;
@@ -41,9 +48,10 @@ impl Group {
                     self.aggregates[column].add_summary(&digest);
                 }
             } else {
-                self.add(key, summary);
+                self.add(key, summary, out)?;
             }
         }
+        Ok(())
     }
 
     /// Adds another piece of the same group.
@@ -59,8 +67,14 @@ impl Group {
     pub fn total(&mut self, column: usize) -> Value<'_> {
         match column.checked_sub(1) {
             None => count_value(self.rows),
-            Some(index) => self.aggregates[index].value(),
+            Some(index) => self.aggregates[index].value(self.rows),
         }
+    }
+
+    /// The same as the shuffle had it, where [that says more](Aggregate::encoded).
+    #[inline]
+    pub fn encoded(&self, column: usize) -> Option<&[u8]> {
+        self.aggregates[column.checked_sub(1)?].encoded()
     }
 
     #[inline(never)]
@@ -68,37 +82,70 @@ impl Group {
         &mut self,
         key: &[u8],
         summary: Summary<SUM, EXTREMES>,
-    ) {
+        out: &Output,
+    ) -> Result<()> {
         let mut from = Decoder::new(key, &mut []);
-        let (number, count) = (from.unsigned() as usize, summary.count);
-        self.rows += if number == 0 { count } else { 0 };
-        let stream = &self.streams[number];
-        if stream.lists_values {
-            if from.remaining() != Value::NONE_KEY {
-                for &column in &stream.columns {
-                    self.aggregates[column].add_listed(from.remaining(), count);
+        let (number, mut rest) = (from.unsigned() as usize, from.remaining());
+        self.rows += if number == 0 { summary.count } else { 0 };
+        match self.streams[number].kind {
+            Kind::Summary | Kind::Matches => self.add_summary(number, rest, summary),
+            Kind::List if rest == Value::NONE_KEY => {}
+            Kind::List => {
+                for &column in &self.streams[number].columns {
+                    self.aggregates[column].add_listed(rest, summary.count);
                 }
             }
-            return;
+            Kind::Placed => return self.add_placed(number, take_last(&mut rest), rest, out),
         }
-        let digest = match Shape(from.byte()) {
+        Ok(())
+    }
+
+    /// Adds to the stream of this `number`. `rest` is what an entry's key has after that.
+    #[inline(always)]
+    pub fn add_summary<const SUM: usize, const EXTREMES: usize>(
+        &mut self,
+        number: usize,
+        rest: &[u8],
+        summary: Summary<SUM, EXTREMES>,
+    ) {
+        let digest = match Shape(rest[0]) {
             Shape::NO_VALUE => return,
             Shape::IN_KEY => {
-                let value = self.reader.take_typed(false, &mut from.remaining());
+                let value = self.reader.take_typed(false, &mut &rest[1..]);
                 let sum = match value {
                     Value::Number(number) => Addend::Each(number),
                     _ => Addend::Scaled(0, 0),
                 };
                 Digest {
-                    count,
+                    count: summary.count,
                     sum,
                     extremes: [value; 2],
                 }
             }
             shape => summary.digest(shape),
         };
-        for &column in &stream.columns {
+        for &column in &self.streams[number].columns {
             self.aggregates[column].add_summary(&digest);
         }
+    }
+
+    #[inline]
+    pub fn add_placed(
+        &mut self,
+        number: usize,
+        value: &[u8],
+        place: &[u8],
+        out: &Output,
+    ) -> Result<()> {
+        if value == Value::NONE_KEY {
+            return Ok(());
+        }
+        if value.len() + place.len() > LONG_PICK {
+            out.turn().wait()?;
+        }
+        for &column in &self.streams[number].columns {
+            self.aggregates[column].add_placed(value, place);
+        }
+        Ok(())
     }
 }

@@ -1,10 +1,18 @@
 //! `kway count`: group, count and aggregate.
 
 mod aggregates;
+mod columns;
+mod ending;
 mod entry;
+mod fill;
 mod group;
+mod having;
 mod jobs;
 mod options;
+mod ordered;
+mod partition;
+mod percentile;
+mod pick;
 mod ranking;
 mod results;
 mod streams;
@@ -12,17 +20,20 @@ mod sum;
 
 use crate::budget::Needs;
 use crate::cli::JobArgs;
-use crate::fields::Field;
-use crate::{Error, Result, Stats, excerpt};
+use crate::fields::{Field, Filter, RowFilter, Selection, parse_duration};
+use crate::{Error, Result, Stats};
 use clap::Args;
 
-use self::jobs::{Ending, Partitioner};
-use self::options::{Request, Requests};
+use self::columns::{Columns, Ordering};
+use self::ending::Ending;
+use self::fill::Fill;
+use self::options::Requests;
+use self::ordered::Sessions;
 use self::ranking::Ranking;
 use self::results::Results;
 use self::streams::Streams;
 use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
-use super::printer::{Printer, Style, TableShape, labels};
+use super::printer::{Style, TableArgs, TableShape};
 use super::ranges::{Bounds, RangeArgs};
 
 pub const EXAMPLES: &str = "\
@@ -32,6 +43,9 @@ Examples:
   kway count --by path --where 'status>=500' --top 10 access.log*   the top failing URLs
   kway count --by time:day --distinct ip access.log*                visitors per day
   kway count --by route --p99 ms --order-by p99_ms api.jsonl        the slowest routes
+  kway count --by time:5m --share 'status>=500' --fill access.log   the error rate, with gaps
+  kway count --by status,path --top 3 --per status access.log       the top three of each status
+  kway count --by ip --session 30m --last path access.log           visits, and where each ended
   kway count -t '\\t' --by 1 --sum 3 events.tsv                      a sum for each user
   kway count --words books/                                         word count
 
@@ -45,26 +59,50 @@ pub struct Count {
     by: Vec<Field>,
 
     /// Count words, split at space, tab, CR, LF and FF
-    #[arg(long, conflicts_with = "by")]
+    #[arg(long, conflicts_with_all = ["by", "session"])]
     words: bool,
+
+    /// Cut each group, in @time order, at every pause longer than this, such as 30m
+    #[arg(long, value_name = "GAP", value_parser = gap)]
+    session: Option<i128>,
+
+    /// The order for --first and --last [default: input order, or @time in a session]
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', allow_hyphen_values = true, value_parser = parsed::<Field>)]
+    sort_by: Vec<Field>,
+
+    /// Add the empty buckets of the last key, a time bucket; at most 10 million
+    #[arg(long)]
+    fill: bool,
+
+    /// Only the rows that meet this condition on their columns, such as 'count>100'
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true, value_parser = parsed::<Filter>)]
+    having: Vec<Filter>,
 
     /// Only the N largest counts, ties in key order
     #[arg(long, value_name = "N")]
     top: Option<u64>,
 
-    /// Rank by this column, such as sum_bytes, from the largest
-    #[arg(long, value_name = "COLUMN")]
+    /// Rank by this column, such as sum_bytes, from the largest, or with :asc from the least
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
     order_by: Option<String>,
 
-    /// Write JSON Lines
-    #[arg(long)]
-    json: bool,
+    /// Rank within each value of these keys
+    #[arg(
+        long,
+        value_name = "FIELD,...",
+        value_delimiter = ',',
+        allow_hyphen_values = true
+    )]
+    per: Vec<String>,
 
     #[command(flatten)]
     aggregates: Requests,
 
     #[command(flatten)]
     field_args: FieldArgs,
+
+    #[command(flatten)]
+    table: TableArgs,
 
     #[command(flatten)]
     ranges: RangeArgs,
@@ -75,22 +113,31 @@ pub struct Count {
 
 impl Count {
     pub fn run(self) -> Result<Stats> {
-        if self.words && !self.aggregates.0.is_empty() {
-            return Err(Error::usage("--words takes no aggregates").with_hint("group --by a field"));
+        self.check()?;
+        let extra_key = (self.words.then_some("word")).or(self.session.map(|_| "session"));
+        let columns = Columns::new(&self.by, extra_key, &self.aggregates)?;
+        let mut form = self.table.form(&self.args)?;
+        let ranking = &self.ranking(&columns, form.style == Style::Terminal)?;
+        if ranking.is_table {
+            form.style = Style::Table(table_shape(&columns, ranking));
         }
-        let totals = self.total_labels();
-        let ranked_by = self.ranked_by(&totals)?;
-        let keys = match self.words {
-            true => vec!["word".into()],
-            false => labels(&self.by, &totals),
-        };
-        let style = self.style(keys.len(), ranked_by);
-        let is_table = matches!(style, Style::Table(_));
-        let (mut by, bounds) = (style.fields_for(&self.by), self.ranges.bounds(&self.args)?);
-        let by_range = bounds.as_ref().map(|it| self.partitioner(it, &mut by));
+        let (mut keys, bounds) = (
+            form.style.fields_for(&self.by),
+            self.ranges.bounds(&self.args)?,
+        );
+        let by_range = bounds.as_ref().map(|bounds| {
+            let options = self.field_args.options(&self.args)?;
+            partition::by_ranges(bounds, &mut keys, self.words, &options)
+        });
         let by_range = by_range.transpose()?;
-        let mut fields = by.clone();
-        let streams = Streams::new(&self.aggregates, &mut fields)?;
+        let mut fields = keys.clone();
+        let streams = Streams::new(&self.aggregates, &self.sort_by, form.style, &mut fields)?;
+        let sessions = self.session.map(|gap| Sessions {
+            time: fields.len(),
+            gap,
+        });
+        let time: Option<Field> = sessions.map(|_| "@time".parse()).transpose()?;
+        fields.extend(time.clone());
         let mut reading = (self.field_args).reading(&self.args, fields, Writes::Values)?;
         let selection = &reading.selection.clone();
         let needs_reader = !(self.words && reading.takes_every_line);
@@ -98,112 +145,129 @@ impl Count {
             reading.input = reading.input.format(selection.clone());
         }
         let zone = &selection.options().zone;
+        // A group's sessions stay together.
         let partitioner = by_range.unwrap_or_else(|| match self.words {
-            true => jobs::hash_of_word(),
-            false => jobs::hash_of_fields(by.clone(), zone.clone()),
+            true => partition::hash_of_word(),
+            false => partition::hash_of_fields(keys.clone(), zone.clone()),
         });
+        keys.extend(time);
+        let fill = self.fill.then(|| Fill::new(&keys, zone)).transpose()?;
         let results = &Results {
-            keys: by,
+            having: self.having(&columns, &keys, &streams, selection)?.leak(),
+            keys,
             is_words: self.words,
             streams,
-            printer: Printer::new(style, &[keys, totals].concat(), zone),
+            printer: reading.printer(form, &columns.labels)?,
             has_rows: false.into(),
             pieces: Default::default(),
         };
         // A total is one row, which has nothing to be ranked against.
         let has_total = results.is_total() && self.top != Some(0);
-        let ranking = Ranking {
-            column: ranked_by,
-            top: self.top,
-            is_table,
-        };
+        let is_ranked = ranking.rank.is_some() || ranking.is_table || self.fill;
         let ending = Ending {
             results,
             partitioner,
-            ranking: (!has_total && (ranked_by.is_some() || is_table)).then_some(ranking),
+            ranking: (is_ranked && !has_total).then_some(ranking),
+            fill: fill.as_ref(),
         };
+        let picks = (self.aggregates.0.iter().filter(|it| it.reads().places)).count();
+        let is_ordered = sessions.is_some() || picks > 0 && self.args.engine.cache.is_some();
         let mut job = match self.words {
             true => jobs::words(
                 needs_reader.then_some(selection),
-                style == Style::Tabs,
+                form.style == Style::Tabs,
                 ending,
             ),
+            false if is_ordered => ordered::job(selection, sessions, ending),
             false => jobs::groups(selection, ending),
         };
         if has_total {
             job = job.then(|out| results.write_empty_total(out));
         }
         let job = job.partitions(bounds.as_ref().map_or(1, Bounds::count));
-        let table = usize::from(is_table) * TableShape::MEMORY;
-        let needs = Needs::new().fixed("drawing the table", table);
+        let table = usize::from(ranking.is_table) * TableShape::MEMORY;
+        let needs = Needs::new()
+            .fixed("drawing the table", table)
+            .record_copies("holding first and last values", picks);
         reading.supervise(|engine| reading.run_on(job.without_user_code(), &engine.needing(needs)))
     }
 
-    /// A terminal gets a table, with bars for the column that ranks the rows.
-    fn style(&self, key_count: usize, ranked_by: Option<usize>) -> Style {
-        match Style::choose(self.json, &self.args) {
-            Style::Terminal => Style::Table(TableShape {
-                key_count,
-                bar_column: key_count + ranked_by.unwrap_or(0),
-                terminal_width: terminal_size::terminal_size().map_or(80, |size| size.0.0.into()),
-            }),
-            style => style,
+    /// Refuses options that have no meaning together.
+    fn check(&self) -> Result<()> {
+        let refusal = |reason: &str, hint: &str| Err(Error::usage(reason).with_hint(hint));
+        if self.words && !self.aggregates.0.is_empty() {
+            return refusal("--words takes no aggregates", "group --by a field");
         }
-    }
-
-    /// Places keys by `--ranges`, and settles the type of the first field of `by` to suit.
-    fn partitioner(&self, bounds: &Bounds<'_>, by: &mut [Field]) -> Result<Partitioner> {
-        if let Some(first) = by.first_mut() {
-            let ranges = bounds.of_field(first, &self.field_args.options(&self.args)?)?;
-            return Ok(Box::new(move |key, _| ranges.find(key)));
-        }
-        if !self.words || bounds.are_numbers() {
-            return Err(
-                Error::usage("--ranges needs a field to compare with these bounds")
-                    .with_hint("name one with --by"),
+        if !self.sort_by.is_empty() && !self.aggregates.any(|it| it.places) {
+            return refusal(
+                "--sort-by orders the records for --first and --last, and there is neither",
+                "--order-by orders the rows",
             );
         }
-        let ranges = bounds.of_text()?;
-        Ok(Box::new(move |word, _| ranges.find(word)))
-    }
-
-    /// `count`, then such as `sum_bytes`.
-    fn total_labels(&self) -> Vec<String> {
-        let mut totals = vec!["count".to_owned()];
-        for aggregate in &self.aggregates.0 {
-            let name = |field: &str| format!("{}_{field}", aggregate.name);
-            let plain = name(aggregate.field.stem());
-            let numbered = (2..).map(|n| format!("{plain}_{n}"));
-            let mut choices = [plain.clone(), name(&aggregate.field.to_string())]
-                .into_iter()
-                .chain(numbered);
-            totals.extend(choices.find(|label| !totals.contains(label)));
+        if !self.per.is_empty() && self.top.is_none() && self.order_by.is_none() {
+            return refusal("--per needs a ranking", "add --top N, or --order-by");
         }
-        totals
+        if self.fill && self.session.is_some() {
+            return refusal(
+                "--fill adds empty buckets, and --session makes rows that are not buckets",
+                "leave one of them out",
+            );
+        }
+        Ok(())
     }
 
-    /// The index among `totals` of the column that orders the rows, unless their keys do.
-    fn ranked_by(&self, totals: &[String]) -> Result<Option<usize>> {
-        let Some(label) = &self.order_by else {
-            return Ok(self.top.map(|_| 0));
-        };
-        let spelled = |it: &Request| *label == format!("{}_{}", it.name, it.field);
-        let found = (self
+    fn ranking(&self, columns: &Columns, is_table: bool) -> Result<Ranking> {
+        let by_count = self.top.map(|_| Ordering {
+            column: columns.key_count,
+            is_descending: true,
+        });
+        let chosen = self.order_by.as_ref().map(|text| columns.ranking(text));
+        let per = self.per.iter().map(|text| columns.key(text, &self.by));
+        Ok(Ranking {
+            per: per.collect::<Result<_>>()?,
+            rank: chosen.transpose()?.or(by_count),
+            top: self.top,
+            is_table,
+        })
+    }
+
+    fn having(
+        &self,
+        columns: &Columns,
+        keys: &[Field],
+        streams: &Streams,
+        selection: &Selection,
+    ) -> Result<Vec<RowFilter>> {
+        let word: Option<Field> = self.words.then(|| "word".parse()).transpose()?;
+        let aggregates = self
             .aggregates
             .0
             .iter()
-            .position(spelled)
-            .map(|index| index + 1))
-        .or_else(|| totals.iter().position(|it| it.eq_ignore_ascii_case(label)));
-        found.map(Some).ok_or_else(|| {
-            let (label, known) = (
-                excerpt(label.as_bytes()),
-                excerpt(totals.join(", ").as_bytes()),
-            );
-            Error::usage(format!(
-                "cannot order by '{label}': the columns are {known}"
-            ))
-            .with_hint("ask for the aggregate too, as in --sum bytes --order-by sum_bytes")
-        })
+            .enumerate()
+            .map(|(column, request)| {
+                let reads = request.reads();
+                let is_count = reads.condition || !(reads.summary || reads.places);
+                let field = streams.field_of(column).filter(|_| !is_count);
+                field.map(|index| &selection.fields()[index])
+            });
+        let types = (keys.iter().chain(&word).map(Some).chain([None])).chain(aggregates);
+        let typed: Vec<_> = (columns.labels.iter().map(|it| &**it).zip(types)).collect();
+        let filters = self.having.iter();
+        (filters.map(|filter| RowFilter::new(filter, &typed, selection.options()))).collect()
     }
+}
+
+/// A terminal gets a table, with bars for the total that ranks the rows.
+fn table_shape(columns: &Columns, ranking: &Ranking) -> TableShape {
+    let ranked = ranking.rank.map_or(0, |it| it.column);
+    TableShape {
+        key_count: columns.key_count,
+        bar_column: ranked.max(columns.key_count),
+        terminal_width: terminal_size::terminal_size().map_or(80, |size| size.0.0.into()),
+    }
+}
+
+fn gap(text: &str) -> Result<i128, &'static str> {
+    let gap = parse_duration(text).filter(|&nanoseconds| nanoseconds >= 0);
+    gap.ok_or("a gap is a duration, such as 90s, 30m or 1h30m")
 }

@@ -1,82 +1,92 @@
-//! The second stage of a count whose rows are ranked, or drawn as a table.
+//! The last stage of a count whose rows are ranked, filled in or drawn as a table.
 //!
-//! A key is the encoded rank and then the group's key. A value is the group's totals, encoded.
+//! A key is the row's standing and then the group's key. The standing is the values of `--per`,
+//! then the value that ranks the row. A value is the group's totals, encoded.
 
 use super::aggregates::in_order;
-use super::entry::encode_as_bytes;
-use super::jobs::Partitioner;
-use super::results::{Results, Scratch};
+use super::columns::Ordering;
+use super::entry::written;
+use super::partition::Partitioner;
+use super::results::{Results, Scratch, keys_len, push_encoded, with_key_reader};
 use crate::commands::printer::{KeyReader, RowWriter, with_writer};
+use crate::fields::Value;
 use crate::key::{Encode, Encoder};
 use crate::{Emitter, Job, Mapped, Output, Reducer, Result, Values};
 
-#[derive(Clone, Copy)]
+/// Where rows go that are not yet written.
+pub type NextStage<'a> = Emitter<'a, Vec<u8>, Vec<u8>>;
+
+#[derive(Clone)]
 pub struct Ranking {
-    /// The column that ranks the rows, counted from the count's. Without one they keep key order.
-    pub column: Option<usize>,
+    /// The keys within each value of which rows are ranked.
+    pub per: Vec<Ordering>,
+    /// Without one, rows keep key order.
+    pub rank: Option<Ordering>,
     pub top: Option<u64>,
     /// Whether one writer has to see all the rows.
     pub is_table: bool,
 }
 
-#[derive(Clone, Copy)]
-struct RankedKey<'a> {
-    rank: &'a [u8],
-    key: &'a [u8],
-}
-
-impl Encode for RankedKey<'_> {
-    type As = Vec<u8>;
-
-    fn encode(&self, to: &mut Encoder<'_>) {
-        encode_as_bytes(self, to);
-    }
-
-    #[inline(always)]
-    fn encode_last(&self, to: &mut Encoder<'_>) {
-        to.raw(self.rank);
-        to.raw(self.key);
-    }
-}
-
 impl Ranking {
-    /// Sends the group in `scratch` on to the second stage.
+    /// Sends the row of the group in `scratch` on to this stage.
     #[inline]
     pub fn emit(
-        self,
+        &self,
+        results: &Results,
         key: &[u8],
-        Scratch { group, encoded, .. }: &mut Scratch,
-        out: &mut Emitter<'_, Vec<u8>, Vec<u8>>,
+        scratch: &mut Scratch,
+        out: &mut NextStage<'_>,
     ) -> Result<()> {
-        let rank_len = self.column.map_or(0, |column| {
-            let size = in_order(group.total(column));
-            Encoder::write_at(encoded, 0, |to| size.encode(true, to))
-        });
-        let rank = &encoded[..rank_len];
+        let len = self.encode_standing(results, key, scratch);
         // The start of a key sorts no later than the whole, and is quick to copy.
-        let start = &key[..key.len().min(256)];
-        if !out.wants(RankedKey { rank, key: start }) {
+        if !out.wants(ranked_key(
+            &scratch.encoded[..len],
+            &key[..key.len().min(256)],
+        )) {
             return Ok(());
         }
-        let mut end = rank_len;
-        for column in 0..=group.aggregates.len() {
-            let total = group.total(column);
-            end = Encoder::write_at(encoded, end, |to| total.encode(false, to));
+        let end = encode_totals(scratch, len);
+        let (standing, totals) = scratch.encoded[..end].split_at(len);
+        out.emit(ranked_key(standing, key), totals)
+    }
+
+    /// Puts a row's standing at the start of `scratch.encoded`, and returns its length.
+    #[inline]
+    pub fn encode_standing(&self, results: &Results, key: &[u8], scratch: &mut Scratch) -> usize {
+        let mut end = 0;
+        for per in &self.per {
+            end = encode_column(*per, results, key, scratch, end);
         }
-        let (rank, totals) = encoded[..end].split_at(rank_len);
-        out.emit(RankedKey { rank, key }, totals)
+        match self.rank {
+            None => end,
+            Some(rank) if rank.is_descending => encode_column(rank, results, key, scratch, end),
+            // A row with no value ranks last either way, which takes a byte before the value.
+            Some(rank) => {
+                let stop = encode_column(rank, results, key, scratch, end + 1);
+                scratch.encoded[end] = (scratch.encoded[end + 1..stop] == *Value::NONE_KEY).into();
+                stop
+            }
+        }
     }
 
     /// Writes the rows in order, each to the partition of its group's key.
     pub fn job<'j>(
-        self,
+        &'j self,
         ranked: Mapped<'j, Vec<u8>, Vec<u8>>,
         results: &'j Results,
         partitioner: Partitioner,
     ) -> Job<'j> {
         let mut ranked = ranked.any_order();
+        let own = self.clone();
         if let Some(top) = self.top {
-            ranked = ranked.limit(top);
+            let own = self.clone();
+            let per_len = move |key: &[u8]| {
+                key.len() - with_key_reader(|reader| own.without_per(key, reader)).len()
+            };
+            ranked = match self.per.is_empty() {
+                true => ranked.limit(top),
+                false => ranked.limit_per_group(top, per_len),
+            };
         }
         if self.is_table {
             return ranked
@@ -92,10 +102,8 @@ impl Ranking {
         }
         ranked
             .partition_by(move |key, partitions| {
-                partitioner(
-                    self.without_rank(key, &mut KeyReader::default()),
-                    partitions,
-                )
+                let key = with_key_reader(|reader| own.without_standing(key, reader));
+                partitioner(key, partitions)
             })
             .each(move |key, totals, out| {
                 results.with_scratch(|scratch| self.write(results, key, totals, scratch, out))
@@ -103,34 +111,104 @@ impl Ranking {
     }
 
     #[inline]
-    fn without_rank<'a>(self, mut key: &'a [u8], reader: &mut KeyReader) -> &'a [u8] {
-        if self.column.is_some() {
-            reader.take_typed(true, &mut key);
+    fn without_per<'a>(&self, mut key: &'a [u8], reader: &mut KeyReader) -> &'a [u8] {
+        for per in &self.per {
+            reader.take_typed(per.is_descending, &mut key);
+        }
+        key
+    }
+
+    #[inline]
+    fn without_standing<'a>(&self, key: &'a [u8], reader: &mut KeyReader) -> &'a [u8] {
+        let mut key = self.without_per(key, reader);
+        if let Some(rank) = self.rank {
+            key = &key[usize::from(!rank.is_descending)..];
+            reader.take_typed(rank.is_descending, &mut key);
         }
         key
     }
 
     fn write(
-        self,
+        &self,
         results: &Results,
         key: &[u8],
         mut totals: &[u8],
         Scratch { reader, writer, .. }: &mut Scratch,
         out: &mut Output,
     ) -> Result<()> {
-        let key = self.without_rank(key, reader);
+        let key = self.without_standing(key, reader);
         with_writer!(writer, |writer| {
             results.push_key(key, reader, writer, out)?;
             while !totals.is_empty() {
-                writer.push(reader.take_typed(false, &mut totals), out)?;
+                push_encoded(&mut totals, reader, writer, out)?;
             }
             writer.end_row(out)
         })
     }
 }
 
+#[inline(always)]
+pub fn ranked_key(standing: &[u8], key: &[u8]) -> impl Encode<As = Vec<u8>> {
+    written(
+        #[inline(always)]
+        move |to| {
+            to.raw(standing);
+            to.raw(key);
+        },
+    )
+}
+
+/// Puts the totals of the group in `scratch` into `scratch.encoded` from `end` on, and returns
+/// where they end.
+#[inline]
+pub fn encode_totals(scratch: &mut Scratch, mut end: usize) -> usize {
+    let Scratch { group, encoded, .. } = scratch;
+    for column in 0..=group.aggregates.len() {
+        end = match group.encoded(column) {
+            Some(total) => Encoder::write_at(encoded, end, |to| to.raw(total)),
+            None => {
+                let total = group.total(column);
+                Encoder::write_at(encoded, end, |to| total.encode(false, to))
+            }
+        };
+    }
+    end
+}
+
+/// The same for one column of a row, so that it sorts as `ordering` says.
+#[inline]
+fn encode_column(
+    ordering: Ordering,
+    results: &Results,
+    key: &[u8],
+    Scratch { group, encoded, .. }: &mut Scratch,
+    start: usize,
+) -> usize {
+    let (column, is_descending) = (ordering.column, ordering.is_descending);
+    let mut copy = |bytes: &[u8], is_reversed: bool| {
+        Encoder::write_at(encoded, start, |to| match is_reversed {
+            true => to.reversed(|to| to.raw(bytes)),
+            false => to.raw(bytes),
+        })
+    };
+    let value = match column.checked_sub(results.key_count()) {
+        None if results.is_words => Value::Text(key),
+        None => {
+            let (before, field) = (&results.keys[..column], &results.keys[column..=column]);
+            let rest = &key[keys_len(before, key)..];
+            let is_reversed = field[0].is_descending() != is_descending;
+            return copy(&rest[..keys_len(field, rest)], is_reversed);
+        }
+        Some(total) => match group.encoded(total) {
+            Some(bytes) => return copy(bytes, is_descending),
+            None => in_order(group.total(total)),
+        },
+    };
+    Encoder::write_at(encoded, start, |to| value.encode(is_descending, to))
+}
+
 struct TableReducer<'j> {
-    ranking: Ranking,
+    ranking: &'j Ranking,
     results: &'j Results,
     scratch: Scratch,
     /// The other partitions are empty, and have no header either.

@@ -1,4 +1,4 @@
-//! Takes each group's totals on: to the output in key order, or to a ranking.
+//! Takes each group's row on: past `--having`, then to the output in key order or to a next stage.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,13 +6,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::aggregates::count_value;
-use super::entry::Summary;
 use super::group::Group;
+use super::having::Having;
 use super::streams::Streams;
 use crate::cancel::lock;
 use crate::commands::printer::{KeyReader, Printer, RowWriter, Writer, with_writer};
-use crate::fields::{Field, Value};
-use crate::{Output, Piece, Result, Rows};
+use crate::fields::{Field, RowFilter, Value};
+use crate::simd::position_below;
+use crate::{Output, Piece, Result};
 
 /// What the reducers of a count share.
 pub struct Results {
@@ -20,6 +21,8 @@ pub struct Results {
     pub keys: Vec<Field>,
     pub is_words: bool,
     pub streams: Streams,
+    /// Never freed, as each thread's [`Scratch`] borrows them.
+    pub having: &'static [RowFilter],
     pub printer: Printer,
     pub has_rows: AtomicBool,
     /// The earlier pieces of the groups that threads share, by key.
@@ -32,11 +35,13 @@ pub struct Scratch {
     pub reader: KeyReader,
     pub writer: Writer,
     pub encoded: Vec<u8>,
+    having: Option<Having>,
 }
 
 thread_local! {
-    /// A process runs one count, so this is never another job's.
+    /// A process runs one count, so these are never another job's.
     static SCRATCH: RefCell<Option<Scratch>> = const { RefCell::new(None) };
+    static KEYS: RefCell<KeyReader> = RefCell::default();
 }
 
 impl Results {
@@ -56,20 +61,20 @@ impl Results {
             reader: KeyReader::default(),
             writer: self.printer.writer(),
             encoded: Vec::new(),
+            having: (!self.having.is_empty())
+                .then(|| Having::new(self.having, &self.keys, self.is_words)),
         }
     }
 
-    /// Folds `entries` into `group`, and says whether that is now whole.
+    /// Says whether `group`, which holds this `piece` of the group of `key`, is now whole.
     #[inline(always)]
-    pub fn fold<const SUM: usize, const EXTREMES: usize>(
+    pub fn complete(
         &self,
         key: &[u8],
-        entries: Rows<'_, Vec<u8>, Summary<SUM, EXTREMES>>,
+        piece: Piece,
         group: &mut Group,
         out: &Output,
     ) -> Result<bool> {
-        let piece = entries.piece();
-        group.fold(entries);
         Ok(piece == Piece::Whole || self.join(key, piece, group, out)?)
     }
 
@@ -90,16 +95,29 @@ impl Results {
         Ok(piece == Piece::Last)
     }
 
+    /// Whether the row of the group in `scratch` passes `--having`.
+    #[inline(always)]
+    pub fn keeps(&self, key: &[u8], scratch: &mut Scratch) -> Result<bool> {
+        match &mut scratch.having {
+            None => Ok(true),
+            Some(having) => having.passes(key, &mut scratch.group),
+        }
+    }
+
     /// Writes the row of the group in `scratch`.
     #[inline(always)]
     pub fn write(&self, key: &[u8], scratch: &mut Scratch, out: &mut Output) -> Result<()> {
         with_writer!(&mut scratch.writer, |writer| {
             self.push_key(key, &mut scratch.reader, writer, out)?;
-            writer.push(count_value(scratch.group.rows), out)?;
+            let rows = scratch.group.rows;
+            writer.push(count_value(rows), out)?;
             for aggregate in &mut scratch.group.aggregates {
-                match aggregate.integer() {
-                    Some(integer) => writer.push(Value::Number(integer.into()), out)?,
-                    None => writer.push(aggregate.value(), out)?,
+                if let Some(integer) = aggregate.integer() {
+                    writer.push(Value::Number(integer.into()), out)?;
+                } else if let Some(mut encoded) = aggregate.encoded() {
+                    push_encoded(&mut encoded, &mut scratch.reader, writer, out)?;
+                } else {
+                    writer.push(aggregate.value(rows), out)?;
                 }
             }
             writer.end_row(out)?;
@@ -126,15 +144,53 @@ impl Results {
     }
 
     #[inline]
+    pub fn key_count(&self) -> usize {
+        self.keys.len() + usize::from(self.is_words)
+    }
+
+    #[inline]
     pub fn is_total(&self) -> bool {
-        self.keys.is_empty() && !self.is_words
+        self.key_count() == 0
     }
 
     /// A total has its row even if nothing was counted.
     pub fn write_empty_total(&self, out: &mut Output) -> Result<()> {
-        match self.has_rows.load(Relaxed) {
-            true => Ok(()),
-            false => self.write(&[], &mut self.scratch(), out),
+        let scratch = &mut self.scratch();
+        match !self.has_rows.load(Relaxed) && self.keeps(&[], scratch)? {
+            true => self.write(&[], scratch, out),
+            false => Ok(()),
         }
     }
+}
+
+/// Takes an ascending value from the start of `encoded`, and adds it to a row.
+pub fn push_encoded(
+    encoded: &mut &[u8],
+    reader: &mut KeyReader,
+    writer: &mut (impl RowWriter + ?Sized),
+    out: &mut Output,
+) -> Result<()> {
+    let is_json = Value::is_json_key(false, encoded);
+    match reader.take_typed(false, encoded) {
+        Value::Text(json) if is_json => writer.push_json(json, out),
+        value => writer.push(value, out),
+    }
+}
+
+/// How much of `key` is the values of `fields`.
+#[inline]
+pub fn keys_len(fields: &[Field], key: &[u8]) -> usize {
+    match fields {
+        // One text is the usual key, and ends at its first zero.
+        [field] if !field.is_descending() && key[0] != 1 => {
+            position_below(key, 1, 0).map_or(0, |at| at + 1)
+        }
+        _ => with_key_reader(|reader| reader.read(fields, key, |_, _| ())),
+    }
+}
+
+/// For the functions that the engine calls with keys, which have no state of their own.
+#[inline]
+pub fn with_key_reader<T>(read: impl FnOnce(&mut KeyReader) -> T) -> T {
+    KEYS.with_borrow_mut(read)
 }

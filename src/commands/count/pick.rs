@@ -1,0 +1,81 @@
+//! `--first` and `--last`.
+
+use std::any::Any;
+
+use super::aggregates::{Aggregate, Reads, same_column};
+use crate::commands::printer::KeyReader;
+use crate::fields::Value;
+use crate::memory::KIB;
+
+/// A thread holds more than this of a value and its place only in its turn.
+pub const LONG_PICK: usize = 16 * KIB;
+
+/// The value with the least place, or the greatest.
+#[derive(Default)]
+pub struct Pick {
+    is_last: bool,
+    /// Encoded, and empty until there is one.
+    value: Vec<u8>,
+    place: Vec<u8>,
+    reader: KeyReader,
+}
+
+impl Pick {
+    pub fn first() -> Box<dyn Aggregate> {
+        Box::<Self>::default()
+    }
+
+    pub fn last() -> Box<dyn Aggregate> {
+        Box::new(Self {
+            is_last: true,
+            ..Self::default()
+        })
+    }
+}
+
+impl Aggregate for Pick {
+    fn reads(&self) -> Reads {
+        Reads {
+            places: true,
+            ..Reads::default()
+        }
+    }
+
+    fn clear(&mut self) {
+        if self.value.capacity() + self.place.capacity() > 4 * LONG_PICK {
+            (self.value, self.place, self.reader) = Default::default();
+        }
+        self.value.clear();
+    }
+
+    fn add_placed(&mut self, value: &[u8], place: &[u8]) {
+        if self.value.is_empty() || (*place > *self.place) == self.is_last {
+            for (held, new) in [(&mut self.value, value), (&mut self.place, place)] {
+                held.clear();
+                held.extend_from_slice(new);
+            }
+        }
+    }
+
+    fn add_piece(&mut self, piece: &dyn Any) {
+        let piece: &Self = same_column(piece);
+        if let Some(value) = piece.encoded() {
+            self.add_placed(value, &piece.place);
+        }
+    }
+
+    fn value(&mut self, _: u64) -> Value<'_> {
+        match &self.value[..] {
+            [] => Value::None,
+            mut value => self.reader.take_typed(false, &mut value),
+        }
+    }
+
+    fn encoded(&self) -> Option<&[u8]> {
+        Some(&self.value[..]).filter(|it| !it.is_empty())
+    }
+
+    fn place(&self) -> &[u8] {
+        &self.place
+    }
+}
