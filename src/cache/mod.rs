@@ -34,7 +34,7 @@ use crate::merge::SortedSource;
 use crate::platform;
 use crate::run::{KeptFile, Run, RunPlace};
 use crate::shuffle::RunSet;
-use crate::store::Identity;
+use crate::store::{Identity, is_remote};
 
 /// A file's times move in steps of up to this, or of [`COARSE_TICK`] if they are whole seconds.
 const TICK: Duration = Duration::from_millis(20);
@@ -118,12 +118,27 @@ impl Cache {
 
     /// Nothing if the file cannot be read, which mapping it will report.
     fn hash(&self, file: &InputFile) -> Option<u128> {
+        if is_remote(file.name()) {
+            // A remote file never changes under one identity, which spares fetching it twice.
+            let Identity {
+                device,
+                inode,
+                len,
+                modified,
+                ..
+            } = file.identity()?;
+            return Some(digest(
+                [device, inode, len, modified as u64].map(u64::to_le_bytes),
+            ));
+        }
         let context = self.runs.context();
         (file.content_hash(&context.engine.stores, &context.cancel)).ok()
     }
 
     fn is_unchanged(&self, file: &InputFile) -> bool {
-        file.current_identity(&self.runs.context().engine.stores) == file.identity()
+        // Every read of a remote file checks this.
+        is_remote(file.name())
+            || file.current_identity(&self.runs.context().engine.stores) == file.identity()
     }
 
     /// Opens an entry's runs for an input that has this `rank` now.

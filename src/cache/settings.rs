@@ -8,7 +8,7 @@ use crate::engine::{CacheSettings, Engine};
 use crate::error::{Error, Result};
 use crate::input::Listing;
 use crate::memory::KIB;
-use crate::store::refuse_url;
+use crate::store::{Stores, is_remote, refuse_url};
 
 /// For an input's place in the catalog, and for its runs.
 const MEMORY_PER_INPUT: usize = KIB;
@@ -81,6 +81,11 @@ impl Engine {
 
 /// The absolute form of `path`, with no links in as much of it as exists.
 pub(crate) fn resolved(path: &Path) -> PathBuf {
+    if is_remote(path) {
+        let stores = Stores::default();
+        let resolved = stores.of(path).ok().and_then(|it| it.resolve(path).ok());
+        return resolved.unwrap_or_else(|| path.into());
+    }
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     let through = |above: &Path| {
         Some(

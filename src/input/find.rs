@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::Input;
 use super::file::STDIN;
 use super::glob::{Dialect, Glob, Step, is_glob};
-use super::walk::{Found, Visit, walk_glob, walk_path};
+use super::walk::{Found, Visit, half_committed, walk_glob, walk_path};
 use super::written::also_an_input;
 use crate::error::{Error, Result, printable};
-use crate::store::{FileKind, Stores, is_remote, status_of};
+use crate::store::{COMMITTING, FileKind, Stores, is_absence, is_remote, status_of};
 
 /// Visits all that one of an input's paths stands for.
 pub(super) fn find(
@@ -68,13 +68,14 @@ pub(super) fn find(
     }
 }
 
-/// Those who may not list all of a bucket are not told that a name is missing.
-fn is_absence(cause: &io::Error) -> bool {
-    use io::ErrorKind::{InvalidInput, NotADirectory, NotFound, PermissionDenied};
-    matches!(
-        cause.kind(),
-        NotFound | NotADirectory | InvalidInput | PermissionDenied
-    )
+/// Fails if the commit of a remote folder has not ended.
+pub(super) fn refuse_half_committed(folder: &Path, stores: &Stores) -> Result<()> {
+    let is_marked = stores.of(folder)?.status(&folder.join(COMMITTING)).is_ok();
+    if is_marked {
+        Err(half_committed(folder))
+    } else {
+        Ok(())
+    }
 }
 
 impl Input {

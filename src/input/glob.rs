@@ -166,6 +166,8 @@ pub(super) fn characters(name: &[u8]) -> Vec<char> {
 pub(super) struct Wildcard {
     tokens: Vec<Token>,
     matches_hidden: bool,
+    /// What all the names that match start with.
+    pub(super) start: String,
 }
 
 enum Token {
@@ -205,8 +207,11 @@ impl Wildcard {
                 () => literal(&mut rest).map(|c| one(vec![c..=c], false))?,
             });
         }
+        let plain = part.utf8_chunks().next()?.valid();
+        let start = plain.split(['*', '?', '[', '\\']).next()?;
         Some(Self {
             tokens,
+            start: start.into(),
             matches_hidden: dialect == Dialect::Hadoop || part.starts_with(b"."),
         })
     }

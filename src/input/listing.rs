@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use super::container::Kind;
 use super::file::{STDIN, Snapshot, changed};
-use super::find::find;
+use super::find::{find, refuse_half_committed};
 use super::packed::PackedList;
 use super::packing::{Packing, SNIFFED, name_shows_layers};
 use super::unpack::ARCHIVE_MEMORY;
@@ -21,7 +21,7 @@ use crate::cancel::lock;
 use crate::engine::{Context, Engine};
 use crate::error::{Error, Result};
 use crate::stats::Tally;
-use crate::store::{File, FileKind, Identity, Status, Stores, is_remote};
+use crate::store::{File, FileKind, Identity, Status, Stores, is_remote, remote_parent};
 
 /// What a job may keep for each file beside the listing, such as the number of its first task.
 const BOOKKEEPING: usize = 16;
@@ -163,6 +163,7 @@ impl Listing {
             expected: Mutex::default(),
         };
         let (mut has_stdin, mut waiting) = (false, VecDeque::new());
+        let mut checked_folder = None;
         for (input_index, input) in inputs.iter().enumerate() {
             for (position, path) in input.paths.iter().enumerate() {
                 // Standard input has nothing left for a second reader.
@@ -183,6 +184,12 @@ impl Listing {
                     }
                     Ok(is_admitted)
                 })?;
+                // A file that is named is found without a look at its folder.
+                if let Some(folder) = remote_parent(path)
+                    && checked_folder.replace(folder) != Some(folder)
+                {
+                    refuse_half_committed(folder, stores)?;
+                }
             }
         }
         for candidate in waiting {

@@ -150,7 +150,13 @@ impl<'a, 'v> Walk<'a, 'v> {
             } else {
                 folder
             };
-            entries = (self.store.list(path)).map_err(|cause| Error::io("list", path, cause))?;
+            // A bucket may have millions of keys side by side, of which a glob wants one day's.
+            let start = match wild[..] {
+                [[Step::Wild(wildcard), ..]] if !is_read => &wildcard.start,
+                _ => "",
+            };
+            entries = (self.store.list_starting(path, start))
+                .map_err(|cause| Error::io("list", path, cause))?;
             entries.sort();
             if is_remote(folder) && entries.iter().any(|(name, _)| name == COMMITTING) {
                 return Err(half_committed(folder));

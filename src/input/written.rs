@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::walk::Found;
 use crate::error::{Error, Result, printable};
-use crate::store::{FileKind, Status, Stores, is_remote, names_open_file};
+use crate::store::{FileKind, Status, Stores, is_absence, is_remote, names_open_file};
 
 /// Something that a job writes. It must cost no input its records, and double none in the next run.
 pub(crate) enum Written {
@@ -37,7 +37,13 @@ impl<'a> Outputs<'a> {
         for written in written {
             let status = match written {
                 Written::File { path, .. } | Written::Folder(path) | Written::Private(path) => {
-                    stores.of(path)?.status(path).ok()
+                    match stores.of(path)?.status(path) {
+                        // Without an answer, the job might read its own output.
+                        Err(cause) if is_remote(path) && !is_absence(&cause) => {
+                            return Err(Error::io("write", path, cause));
+                        }
+                        status => status.ok(),
+                    }
                 }
                 Written::Open { status, .. } => Some(*status),
             };

@@ -50,6 +50,9 @@ impl Entries {
         let names = &self.names;
         self.entries
             .sort_unstable_by_key(|entry| (entry.name(names), entry.kind));
+        // Two pages of a remote listing may name one folder.
+        self.entries
+            .dedup_by_key(|entry| (entry.name(names), entry.kind));
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&OsStr, FileKind)> {

@@ -13,6 +13,8 @@ mod hdfs;
 mod local;
 #[cfg(any(feature = "s3", feature = "hdfs"))]
 mod remote;
+#[cfg(feature = "s3")]
+mod s3;
 mod staged;
 mod staging;
 mod url;
@@ -29,7 +31,7 @@ pub use faulty::{Faults, Operation};
 pub(crate) use file::File;
 pub(crate) use local::{names_open_file, status_of};
 pub(crate) use staging::is_bookkeeping;
-pub(crate) use url::{is_remote, refuse_url};
+pub(crate) use url::{is_remote, refuse_url, remote_parent};
 
 use self::faulty::Faulty;
 use self::local::Local;
@@ -54,6 +56,11 @@ pub(crate) trait Store: Send + Sync {
 
     /// What a folder holds, in any order.
     fn list(&self, folder: &Path) -> io::Result<Entries>;
+
+    /// At least those entries whose names have this `start`, and [`COMMITTING`] if it is there.
+    fn list_starting(&self, folder: &Path, _start: &str) -> io::Result<Entries> {
+        self.list(folder)
+    }
 
     /// Opens a file to read.
     fn open(&self, path: &Path) -> io::Result<Box<dyn Handle>>;
@@ -270,6 +277,26 @@ impl Stores {
         }
     }
 
+    /// Makes or replaces a small remote file in one step, outside any job.
+    #[cfg(feature = "cli")]
+    pub(crate) fn upload(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let store = self.of(path)?;
+        let upload = || {
+            let staged = store.stage(&NewOutput {
+                path,
+                is_folder: false,
+                spare_folder: &std::env::temp_dir(),
+                cancel: &Cancel::new(),
+            })?;
+            let file = staged.open(Path::new(""))?;
+            file.write(bytes)?;
+            file.close()?;
+            staged.sync()?;
+            staged.commit(store.status(path).is_ok())
+        };
+        upload().map_err(|cause| Error::io("write", path, cause))
+    }
+
     /// Takes a local file that is already open, which messages call `name`.
     pub(crate) fn adopt(&self, file: fs::File, name: &Path) -> File {
         let handle = match &self.faulty {
@@ -293,4 +320,14 @@ impl Stores {
                 .with_hint("name a folder that exists and is writable with --spill-dir")),
         }
     }
+}
+
+/// Whether a failure may mean only that nothing is at a path.
+/// Those who may not list all of a bucket are not told that a name is missing.
+pub(crate) fn is_absence(cause: &io::Error) -> bool {
+    use io::ErrorKind::{InvalidInput, NotADirectory, NotFound, PermissionDenied};
+    matches!(
+        cause.kind(),
+        NotFound | NotADirectory | InvalidInput | PermissionDenied
+    )
 }

@@ -16,10 +16,9 @@ pub(crate) struct Url<'a> {
     pub(crate) scheme: Scheme,
     /// The bucket or the name node. Empty for the default name node.
     pub(crate) authority: &'a str,
-    /// Without the slashes that set it off. Empty for the root.
+    /// Empty for the root. On S3 it is the key, or a folder's prefix if it ends with a slash. On
+    /// HDFS it has no slash at either end.
     pub(crate) path: &'a str,
-    /// Whether a last slash says that it is a folder.
-    pub(crate) is_folder: bool,
 }
 
 impl<'a> Url<'a> {
@@ -64,14 +63,13 @@ impl<'a> Url<'a> {
                 );
             }
             // Any further slash is a part of the key.
-            Scheme::S3 => rest.strip_suffix('/').unwrap_or(rest),
+            Scheme::S3 => rest,
             Scheme::Hdfs => rest.trim_matches('/'),
         };
         Ok(Some(Self {
             scheme,
             authority,
             path,
-            is_folder: rest.is_empty() || rest.ends_with('/'),
         }))
     }
 }
@@ -110,6 +108,13 @@ pub(crate) fn is_remote(path: &Path) -> bool {
     scheme_of(path).is_some()
 }
 
+/// The folder of a remote file in a store that marks unfinished commits.
+pub(crate) fn remote_parent(path: &Path) -> Option<&Path> {
+    let url = Url::parse(path).ok()??;
+    let has_parent = url.scheme == Scheme::S3 && !url.path.trim_matches('/').is_empty();
+    path.parent().filter(|_| has_parent)
+}
+
 /// Fails if `path` is a URL. The message has only its scheme, as the rest may hold a password.
 pub(crate) fn refuse_url(path: &Path) -> Result<()> {
     let Some(scheme) = scheme_of(path) else {
@@ -124,19 +129,19 @@ pub(crate) fn refuse_url(path: &Path) -> Result<()> {
 mod tests {
     use super::*;
 
-    fn parts(text: &str) -> (&str, &str, bool) {
+    fn parts(text: &str) -> (&str, &str) {
         let url = Url::parse(Path::new(text)).unwrap().unwrap();
-        (url.authority, url.path, url.is_folder)
+        (url.authority, url.path)
     }
 
     #[test]
     fn a_key_is_taken_as_it_is_written() {
-        assert_eq!(parts("s3://b/a%20b+c?d#e"), ("b", "a%20b+c?d#e", false));
-        assert_eq!(parts("S3A://b"), ("b", "", true));
-        assert_eq!(parts("s3://b//x//"), ("b", "/x/", true));
-        assert_eq!(parts("hdfs:///a/b/"), ("", "a/b", true));
-        assert_eq!(parts("hdfs:/a"), ("", "a", false));
-        assert_eq!(parts("hdfs://[::1]:8020/a"), ("[::1]:8020", "a", false));
+        assert_eq!(parts("s3://b/a%20b+c?d#e"), ("b", "a%20b+c?d#e"));
+        assert_eq!(parts("S3A://b"), ("b", ""));
+        assert_eq!(parts("s3://b//x//"), ("b", "/x//"));
+        assert_eq!(parts("hdfs:///a/b/"), ("", "a/b"));
+        assert_eq!(parts("hdfs:/a"), ("", "a"));
+        assert_eq!(parts("hdfs://[::1]:8020/a"), ("[::1]:8020", "a"));
         assert_eq!(Url::parse(Path::new("./s3://b")).unwrap(), None);
     }
 

@@ -10,9 +10,9 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 
 /// A transfer is given up when it breaks off this many times in a row with nothing gained.
-const MOST_BREAKS: u32 = 4;
-/// A transfer that is silent for this long has broken off.
-const SILENCE: Duration = Duration::from_secs(60);
+const MOST_BREAKS: u32 = 3;
+/// A transfer that is silent for this long has broken off. Each further try may wait longer.
+const SILENCE: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 
 /// One version of one remote file.
@@ -41,7 +41,7 @@ pub(super) async fn fetch(
         let mut body = source.read(range.clone()).await?;
         let fault = loop {
             // The end is waited for too, or the connection could not be used again.
-            match tokio::time::timeout(SILENCE, body.next()).await {
+            match tokio::time::timeout(SILENCE * (1 + 2 * breaks), body.next()).await {
                 Ok(Some(Ok(bytes))) if bytes.len() as u64 > range.end - range.start => {
                     return Err(io::Error::other("the server sent more than was asked for"));
                 }

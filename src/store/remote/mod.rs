@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub(super) use fetch::{Source, changed};
-pub(super) use runtime::{block_on, copy_of, runtime, unless_cancelled};
+pub(super) use runtime::{block_on, runtime, unless_cancelled};
 pub(super) use spool::{Spool, unusable};
 
 use self::reader::Reader;
@@ -35,6 +35,11 @@ pub(super) trait Remote: Send + Sync {
     /// What a folder holds, each entry with the status that [`status`](Self::status) would give.
     fn list(&self, folder: &Url<'_>) -> io::Result<Entries>;
 
+    /// See [`Store::list_starting`].
+    fn list_starting(&self, folder: &Url<'_>, _start: &str) -> io::Result<Entries> {
+        self.list(folder)
+    }
+
     /// The one spelling of a URL, whether or not anything is there.
     fn resolve(&self, url: &Url<'_>) -> io::Result<PathBuf>;
 
@@ -50,9 +55,12 @@ fn remote(path: &Path) -> io::Result<(&'static dyn Remote, Url<'_>)> {
     let url = Url::parse(path).map_err(io::Error::other)?;
     let url = url.ok_or(io::ErrorKind::NotFound)?;
     match url.scheme {
-        Scheme::S3 => Err(io::ErrorKind::Unsupported.into()),
+        #[cfg(feature = "s3")]
+        Scheme::S3 => Ok((&super::s3::S3, url)),
         #[cfg(feature = "hdfs")]
         Scheme::Hdfs => Ok((&super::hdfs::Hdfs, url)),
+        #[cfg(not(all(feature = "s3", feature = "hdfs")))]
+        _ => Err(io::ErrorKind::Unsupported.into()),
     }
 }
 
@@ -116,9 +124,13 @@ impl Store for Remotes {
     }
 
     fn list(&self, folder: &Path) -> io::Result<Entries> {
+        self.list_starting(folder, "")
+    }
+
+    fn list_starting(&self, folder: &Path, start: &str) -> io::Result<Entries> {
         self.cancel.check().map_err(io::Error::other)?;
         let (remote, url) = remote(folder)?;
-        remote.list(&url)
+        remote.list_starting(&url, start)
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Handle>> {

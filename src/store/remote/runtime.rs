@@ -48,6 +48,6 @@ pub(in crate::store) async fn unless_cancelled<T>(
 }
 
 /// The same failure, for another of the threads that waited.
-pub(in crate::store) fn copy_of(cause: &io::Error) -> io::Error {
+pub(super) fn copy_of(cause: &io::Error) -> io::Error {
     io::Error::new(cause.kind(), cause.to_string())
 }

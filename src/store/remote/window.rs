@@ -6,18 +6,21 @@ use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
+use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 
 use super::fetch::{Source, fetch};
 use super::runtime::{copy_of, runtime};
 use crate::cancel::{Cancel, PATIENCE, lock};
 use crate::memory::{KIB, MIB};
+use crate::platform;
 
 /// Readers see a segment's bytes a page at a time.
 pub(super) const PAGE: usize = 256 * KIB;
 /// The window is one part in this many of a job's memory.
 const SHARE: usize = 6;
-/// Enough for 32 requests of 8 MiB at once.
+const MOST_REQUESTS: usize = 32;
+/// Enough for as many of the largest.
 const LARGEST: usize = 256 * MIB;
 
 pub(super) struct Window {
@@ -25,6 +28,8 @@ pub(super) struct Window {
     pool: Mutex<Pool>,
     /// Has a clone for each stretch that has still to be fetched.
     claims: Arc<()>,
+    /// Each request holds a connection, with its descriptor and its buffer.
+    requests: Semaphore,
 }
 
 #[derive(Default)]
@@ -40,6 +45,7 @@ impl Window {
             size: (memory / SHARE).clamp(4 * MIB, LARGEST),
             pool: Mutex::default(),
             claims: Arc::default(),
+            requests: Semaphore::new((platform::descriptor_limit() / 8).clamp(1, MOST_REQUESTS)),
         }
     }
 
@@ -176,6 +182,7 @@ struct Filling(Arc<Arrivals>);
 impl Filling {
     async fn run(self, source: Arc<dyn Source>, range: Range<u64>, mut pages: Vec<Vec<u8>>) {
         let (arrivals, mut index) = (&*self.0, 0);
+        let _permit = arrivals.window.requests.acquire().await;
         let fetched = fetch(&*source, range, |mut bytes| {
             while !bytes.is_empty() {
                 let (page, len) = (&mut pages[index], PAGE.min(arrivals.len - index * PAGE));
