@@ -178,6 +178,7 @@ impl Finder {
             else {
                 continue;
             };
+            let is_new = found.is_none();
             let found = found.get_or_insert_with(|| {
                 let slot = self.new_slot();
                 self.inner_slots.push(slot);
@@ -189,6 +190,9 @@ impl Finder {
                 self.insides.len() - 1
             });
             self.insides[index].1.want(inner, is_parent, found.slot);
+            if !is_new {
+                self.insides.iter_mut().for_each(|it| it.1.is_sole = false);
+            }
         }
         self.names.push((name.into(), is_parent, found));
         Ok(found)

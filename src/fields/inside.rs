@@ -5,7 +5,9 @@ use percent_encoding::percent_decode;
 use super::scan::keys::{KeyList, Keys, NoKeys, Wanted, head_of};
 use super::scan::skeleton::Skeleton;
 use super::scan::text::copy_value;
-use super::scan::{BATCH, Form, Line, MADE, PADDING, Rows, Slot, json, logfmt, notes};
+use super::scan::{
+    BATCH, Form, Line, MADE, PADDING, Rows, Slot, bits, json, logfmt, low_bits, notes,
+};
 
 /// The names that are wanted inside one field.
 pub struct Inside {
@@ -14,6 +16,8 @@ pub struct Inside {
     is_query: bool,
     keys: Wanted,
     slots: Vec<usize>,
+    /// Whether nothing else fills those.
+    pub is_sole: bool,
 }
 
 /// What one thread keeps for an [`Inside`].
@@ -43,6 +47,7 @@ impl Inside {
             is_query: endings.iter().any(|ending| name.ends_with(ending)),
             keys: Wanted::default(),
             slots: Vec::new(),
+            is_sole: true,
         }
     }
 
@@ -55,8 +60,29 @@ impl Inside {
     }
 
     pub fn find(&self, rows: &mut Rows<'_>, scratch: &mut InsideScratch, copies: &mut Vec<u8>) {
+        let mut left = low_bits(rows.lines.len());
+        if self.is_sole {
+            left &= !scratch.skeleton.fit_inside(self.parent, rows);
+        }
+        if left != 0 {
+            self.find_in(left, rows, scratch, copies);
+        }
+    }
+
+    /// The general case, for the records in `left`.
+    #[inline(never)]
+    fn find_in(
+        &self,
+        left: u64,
+        rows: &mut Rows<'_>,
+        scratch: &mut InsideScratch,
+        copies: &mut Vec<u8>,
+    ) {
         let (mut parents, width) = ([(0, Slot::default()); BATCH], rows.width);
-        let parents = self.parents(rows, &mut parents, copies);
+        for row in bits(if self.is_sole { left } else { 0 }) {
+            (self.slots.iter()).for_each(|&slot| rows.slots[row * width + slot] = Slot::default());
+        }
+        let parents = self.parents(left, rows, &mut parents, copies);
         if parents.is_empty() {
             return;
         }
@@ -115,7 +141,9 @@ impl Inside {
     /// The names inside the field in some records, for a message.
     pub fn names(&self, rows: &Rows<'_>, copies: &mut Vec<u8>) -> Vec<Vec<u8>> {
         let (mut parents, mut list) = ([(0, Slot::default()); BATCH], KeyList::default());
-        for &mut (row, parent) in self.parents(rows, &mut parents, copies) {
+        for &mut (row, parent) in
+            self.parents(low_bits(rows.lines.len()), rows, &mut parents, copies)
+        {
             let text = text_of(parent, rows.lines[row], copies);
             if text.text.iter().any(|byte| b"={[".contains(byte)) {
                 scan(text, self.syntax(text.text), &mut list, &mut []);
@@ -124,16 +152,17 @@ impl Inside {
         list.names
     }
 
-    /// The rows in which the field has text, and where that text is without its escapes.
+    /// Those of `wanted` in which the field has text, and where that text is without its escapes.
     fn parents<'a>(
         &self,
+        wanted: u64,
         rows: &Rows<'_>,
         room: &'a mut [(usize, Slot); BATCH],
         copies: &mut Vec<u8>,
     ) -> &'a mut [(usize, Slot)] {
         let mut count = 0;
-        for (row, line) in rows.lines.iter().enumerate() {
-            let slot = rows.slots[row * rows.width + self.parent];
+        for row in bits(wanted) {
+            let (line, slot) = (rows.lines[row], rows.slots[row * rows.width + self.parent]);
             room[count] = match slot.form {
                 // The JSON scanner has been inside its own arrays and objects.
                 Form::Absent | Form::Number | Form::Json => continue,

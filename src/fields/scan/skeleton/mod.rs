@@ -11,7 +11,7 @@ mod step;
 use self::learn::Place;
 use self::step::{Step, Walk};
 use super::keys::Wanted;
-use super::{BATCH, Rows, bits, json, low_bits, scan_afresh};
+use super::{Form, Rows, bits, json, low_bits, scan_afresh};
 
 /// Learning from a record costs as much as scanning several, so it waits for this many misfits.
 const MISFITS_PER_LESSON: u32 = 32;
@@ -65,21 +65,38 @@ impl Skeleton {
 
     /// Fills the slots of the lines that fit, and returns a bit for each. Those of the others may
     /// be filled wrongly.
-    ///
-    /// All lines take one step before any takes the next. Within a line each step has to wait for
-    /// the last, so this keeps the processor far busier.
     #[inline(never)]
     fn fit(&mut self, rows: &mut Rows<'_>) -> u64 {
-        let Some(start) = self.joints.first_mut() else {
+        let mut walk = Walk::new(rows.slots, rows.width);
+        for (row, &line) in rows.lines.iter().enumerate() {
+            walk.start(row, line, 0, line.len());
+        }
+        self.lead(&mut walk, low_bits(rows.lines.len()))
+    }
+
+    /// The same for the objects that stand in the records as the text of the slot `parent`.
+    #[inline(never)]
+    pub fn fit_inside(&mut self, parent: usize, rows: &mut Rows<'_>) -> u64 {
+        if self.joints.is_empty() {
             return 0;
-        };
-        start.arrived = low_bits(rows.lines.len());
-        let mut walk = Walk {
-            lines: rows.lines,
-            positions: [0; BATCH],
-            slots: rows.slots,
-            width: rows.width,
-        };
+        }
+        let (mut walk, mut started) = (Walk::new(rows.slots, rows.width), 0);
+        for (row, &line) in rows.lines.iter().enumerate() {
+            let text = walk.slot(row, parent);
+            if text.form == Form::Plain && !text.is_made() {
+                walk.start(row, line, text.start, text.end);
+                started |= 1 << row;
+            }
+        }
+        self.lead(&mut walk, started)
+    }
+
+    /// All `rows` take one step before any takes the next. Within a line each step has to wait for
+    /// the last, so this keeps the processor far busier.
+    fn lead(&mut self, walk: &mut Walk<'_, '_>, rows: u64) -> u64 {
+        if let Some(start) = self.joints.first_mut() {
+            start.arrived = rows;
+        }
         let (mut fitting, mut ahead) = (0, &mut self.joints[..]);
         while let Some((joint, later)) = ahead.split_first_mut() {
             let mut waiting = std::mem::take(&mut joint.arrived);
@@ -89,9 +106,9 @@ impl Skeleton {
                 }
                 let tried = match joint.steps.len() {
                     1 => waiting,
-                    _ => step.may_suit(&walk, waiting),
+                    _ => step.may_suit(walk, waiting),
                 };
-                let moved = step.take(&mut walk, tried);
+                let moved = step.take(walk, tried);
                 waiting ^= moved;
                 match step.skipped {
                     Some(skipped) => later[skipped].arrived |= moved,
@@ -107,7 +124,7 @@ impl Skeleton {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fields::scan::{Form, Line, PADDING, Slot};
+    use crate::fields::scan::{BATCH, Line, PADDING, Slot};
 
     fn value(rng: &mut fastrand::Rng, depth: u32) -> String {
         let inner = |rng: &mut _| value(rng, depth + 1);
