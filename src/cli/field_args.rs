@@ -148,7 +148,12 @@ impl FieldArgs {
 
     /// The input, which gives what it can of a damaged file if bad records are not to fail the job.
     pub(crate) fn input(&self, args: &JobArgs) -> (Input, Damage) {
-        let (input, damage) = (args.input.input(), Damage::default());
+        self.salvaging(args.input.input())
+    }
+
+    /// The same for any `input`.
+    pub(crate) fn salvaging(&self, input: Input) -> (Input, Damage) {
+        let damage = Damage::default();
         if !matches!(self.bad_records, Some(BadRecords::Keep | BadRecords::Skip)) {
             return (input, damage);
         }

@@ -74,6 +74,12 @@ impl Selection {
         !query.needs_format && !has_pattern && query.all_fields().next().is_none()
     }
 
+    /// Whether a file's format has to be known, so that its records are more than lines of columns.
+    #[cfg(feature = "cli")]
+    pub(crate) fn needs_format(&self) -> bool {
+        self.query.needs_format
+    }
+
     pub(super) fn reports(&self) -> MutexGuard<'_, Reports> {
         lock(&self.reports)
     }

@@ -242,6 +242,15 @@ impl Field {
         self.source == other.source && reading(self) == reading(other)
     }
 
+    /// The first and the last of the numbered columns that the field is, if it is any.
+    #[cfg(feature = "cli")]
+    pub(crate) fn column_span(&self) -> Option<[isize; 2]> {
+        match self.source {
+            FieldSource::Columns(range) => Some([range.first, range.last]),
+            _ => None,
+        }
+    }
+
     /// The field as it was written, without its modifiers.
     pub fn stem(&self) -> &str {
         &self.spelling[..self.stem_len]
