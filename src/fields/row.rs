@@ -131,7 +131,11 @@ impl<'a> Parsed<'a> {
             let descending = self.query.fields[index].is_descending();
             match self.cells[index][self.index % BATCH] {
                 Cell::Text(start, end) if !descending => to.bytes(&self.text[start..end]),
+                Cell::Text(start, end) => to.reversed_bytes(&self.text[start..end]),
                 Cell::SmallNumber(integer, 0) if !descending => Value::encode_integer(integer, to),
+                Cell::SmallNumber(integer, 0) if integer != 0 => {
+                    Value::encode_reversed_integer(integer, to)
+                }
                 Cell::Bucket(bucket) if !descending => Value::encode_bucket(bucket, to),
                 ref cell => {
                     to.aside(|to| encode_cell(cell, self.text, self.copies, descending, to))

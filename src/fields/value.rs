@@ -10,6 +10,7 @@ use super::level::Level;
 use super::number::{Digits, Number};
 use super::time::{Bucket, Time, Zone};
 use crate::key::{Decoder, Encoder};
+use crate::simd::position_below;
 
 const NOT_TEXT: [u8; 2] = [1, 0];
 const NUMBER: u8 = 0;
@@ -88,8 +89,7 @@ impl<'a> Value<'a> {
         match self {
             Self::Text(text) if !descending => to.bytes(text),
             Self::Number(Number::Small { mantissa, scale: 0 }) if descending && mantissa != 0 => {
-                to.array([!NOT_TEXT[0], !NOT_TEXT[1], !NUMBER]);
-                to.decimal_integer(mantissa > 0, mantissa.unsigned_abs());
+                Self::encode_reversed_integer(mantissa, to);
             }
             _ if descending => to.reversed(|to| self.encode_any(to)),
             _ => self.encode_any(to),
@@ -103,7 +103,14 @@ impl<'a> Value<'a> {
         to.decimal_integer(integer < 0, integer.unsigned_abs());
     }
 
-    /// The same for a bucket.
+    /// The same descending, for any but zero.
+    #[inline(always)]
+    pub(super) fn encode_reversed_integer(integer: i64, to: &mut Encoder<'_>) {
+        to.array([!NOT_TEXT[0], !NOT_TEXT[1], !NUMBER]);
+        to.decimal_integer(integer > 0, integer.unsigned_abs());
+    }
+
+    /// The same for a bucket, ascending.
     #[inline(always)]
     pub(super) fn encode_bucket(bucket: Bucket, to: &mut Encoder<'_>) {
         to.array([NOT_TEXT[0], NOT_TEXT[1], BUCKET]);
@@ -152,6 +159,31 @@ impl<'a> Value<'a> {
             }
             Self::Bucket(bucket) => Self::encode_bucket(bucket, to),
         }
+    }
+
+    /// The length of the encoded value that `key` starts with.
+    #[inline(always)]
+    pub(crate) fn encoded_len(descending: bool, key: &[u8]) -> usize {
+        let inversion = if descending { u8::MAX } else { 0 };
+        let text_len = |text| position_below(text, 1, inversion).expect("a terminator") + 1;
+        let (&[_, _, kind], rest) = match key.split_first_chunk() {
+            Some(typed) if key[..2] == NOT_TEXT.map(|byte| byte ^ inversion) => typed,
+            _ => return text_len(key),
+        };
+        let skip = |from: &mut Decoder<'_>| match kind ^ inversion {
+            TIME | BUCKET => _ = from.signed(),
+            LEVEL => _ = from.byte(),
+            _ => from.skip_decimal(),
+        };
+        if kind ^ inversion == JSON {
+            return 3 + text_len(rest);
+        }
+        let mut from = Decoder::new(rest, &mut []);
+        match descending {
+            true => from.reversed(skip),
+            false => skip(&mut from),
+        }
+        key.len() - from.remaining().len()
     }
 
     /// Reads what [`encode`](Self::encode) wrote.
@@ -229,6 +261,8 @@ mod tests {
                 let mut from = Decoder::new(&key, &mut scratch);
                 assert_eq!(Value::decode(descending, &mut from, &mut buffer), *value);
                 assert!(from.remaining().is_empty());
+                let followed = [&key[..], b"\0\x01\xff"].concat();
+                assert_eq!(Value::encoded_len(descending, &followed), key.len());
                 key
             });
             assert!(keys.is_sorted_by(|a, b| (a < b) != descending));

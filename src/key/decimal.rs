@@ -153,6 +153,32 @@ impl Decoder<'_> {
         (negative, exponent as i64)
     }
 
+    /// Passes over a decimal.
+    #[inline]
+    pub(crate) fn skip_decimal(&mut self) {
+        match self.byte() {
+            head @ ..ZERO => self.reversed(|from| from.skip_magnitude(!head)),
+            head => self.skip_magnitude(head),
+        }
+    }
+
+    #[inline]
+    fn skip_magnitude(&mut self, head: u8) {
+        let mut last = head;
+        if head == HUGE {
+            self.unsigned();
+        } else if head == ZERO + 1 {
+            self.reversed(Self::unsigned);
+        } else {
+            for _ in 1..HEADS.partition_point(|&least| least <= head) {
+                last = self.byte();
+            }
+        }
+        while last % 2 == 1 {
+            last = self.byte();
+        }
+    }
+
     /// Appends the digits, and returns how many of them stand before the point.
     fn magnitude(&mut self, head: u8, digits: &mut Vec<u8>) -> i128 {
         let (point, mut more) = match head {
@@ -239,6 +265,9 @@ mod tests {
             let unscaled: i128 = str::from_utf8(&digits).unwrap().parse().unwrap_or(0);
             assert_eq!(unscaled * 10i128.pow((exponent + 14) as u32), value.abs());
             assert_eq!(negative, *value < 0);
+            let mut from = Decoder::new(bytes, &mut []);
+            from.skip_decimal();
+            assert!(from.remaining().is_empty());
         }
     }
 

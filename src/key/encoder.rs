@@ -119,6 +119,19 @@ impl<'a> Encoder<'a> {
         self.byte(0);
     }
 
+    /// Appends what [`bytes`](Self::bytes) would, [`reversed`](Self::reversed). Inverting before
+    /// storing spares the wait for bytes that were just stored.
+    #[inline(always)]
+    pub(crate) fn reversed_bytes(&mut self, bytes: &[u8]) {
+        match self.window(bytes) {
+            Some(window) if first_below_two(window) >= bytes.len() => {
+                self.start_of(window.map(|byte| !byte), bytes.len());
+                self.byte(!0);
+            }
+            _ => self.aside(|to| to.reversed(|to| to.bytes(bytes))),
+        }
+    }
+
     /// Appends an unsigned integer, in fewer bytes the smaller it is.
     #[inline(always)]
     pub fn unsigned(&mut self, value: u128) {
