@@ -11,10 +11,10 @@ use super::format::{Found, Framing, Header};
 use super::formats::RecordFormat;
 use super::framing::Continued;
 use super::query::Query;
-use super::roles;
 use super::sample::Sample;
 use super::spec::{Field, FieldSource, FieldType, MODIFIERS, Role};
 use super::time::Clock;
+use super::{rest, roles};
 use crate::{Error, Result};
 
 pub struct Plan {
@@ -126,7 +126,18 @@ impl Plan {
             FieldSource::Columns(range) => {
                 (finder.want_columns(range, Some(field.stem()), sample)).map(Some)
             }
+            FieldSource::Name(ref name) if query.fields.iter().any(|it| it.lists(name)) => {
+                let found = finder.want(name, options, sample)?;
+                let (slot, kind) = found.map_or_else(
+                    || (finder.new_slot(), FieldType::Text),
+                    |it| (it.slot, it.kind),
+                );
+                Ok(Some(Found::promised(slot, kind)))
+            }
             FieldSource::Name(ref name) => finder.want(name, options, sample),
+            FieldSource::Rest(ref listed) => {
+                rest::want(listed, finder, self.format, options, sample)
+            }
             FieldSource::Role(role) => {
                 let names = match (format_names, query.own_name_for(role)) {
                     (Some(names), None) => names,

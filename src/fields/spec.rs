@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use super::number::Number;
 use super::scan::columns::ColumnRange;
@@ -45,6 +46,16 @@ pub(super) enum FieldSource {
     Condition(Box<[u8]>),
     /// Other columns of a query. The number tells one such value from another.
     Computed(usize),
+    /// What a record has beyond these.
+    Rest(Arc<Listed>),
+}
+
+/// The fields that a record's rest is not.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Listed {
+    pub names: Vec<String>,
+    /// How many numbered columns are listed, if no header says.
+    pub width: Option<usize>,
 }
 
 /// What most formats have a field for, under one name or another.
@@ -115,7 +126,7 @@ pub(crate) enum FieldType {
 }
 
 impl Field {
-    fn new(source: FieldSource, spelling: &str) -> Self {
+    pub(super) fn new(source: FieldSource, spelling: &str) -> Self {
         Self {
             source,
             kind: None,
@@ -265,6 +276,12 @@ impl Field {
             None if self.lower => FieldType::Text,
             None => own,
         }
+    }
+
+    /// Whether this is a rest that leaves `name` out. Some file has that field, so it is no fault
+    /// if another lacks it.
+    pub(super) fn lists(&self, name: &String) -> bool {
+        matches!(&self.source, FieldSource::Rest(listed) if listed.names.contains(name))
     }
 
     /// Applies modifiers in the order in which they are written.

@@ -154,6 +154,19 @@ impl Bucket {
         DateTime::new(year.try_into().ok()?, month, day, hour, minute, second, 0).ok()
     }
 
+    /// The days from 1970 to its start, if it is a day or longer.
+    pub(crate) fn first_day(self) -> Option<i32> {
+        let is_daily = self.parts().1.count() <= Unit::Day as usize;
+        let start = self.start().filter(|_| is_daily)?;
+        let since = start.duration_since(date(1970, 1, 1).at(0, 0, 0, 0));
+        Some((since.as_secs() / 86_400) as i32)
+    }
+
+    /// The seconds from 1970 in UTC to when it first starts in `zone`.
+    pub(crate) fn first_second(self, zone: &Zone) -> Option<i64> {
+        Some(zone.0.to_timestamp(self.start()?).ok()?.as_second())
+    }
+
     /// The next bucket of that length that `zone` has any time in.
     pub(crate) fn next(self, period: Period, zone: &Zone) -> Option<Self> {
         let after = |start: DateTime| match period.unit {
