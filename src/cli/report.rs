@@ -9,7 +9,7 @@ use rustix::fs::{Access, access};
 use serde_json::{Map, json};
 
 use super::EngineArgs;
-use crate::store::refuse_url;
+use crate::store::{Stores, is_absence, is_remote};
 use crate::{Error, ErrorKind, Phase, Result, Size, SpillCodec, Stats, platform, printable};
 
 /// `wanted` is the number of threads that the job was allowed.
@@ -107,7 +107,12 @@ pub(super) struct StatsFile(PathBuf);
 impl StatsFile {
     /// Finds a mistake in the path before the job runs, and not after.
     pub(super) fn check(path: &Path) -> Result<Self> {
-        refuse_url(path)?;
+        if is_remote(path) {
+            return match Stores::default().of(path)?.status(path) {
+                Err(cause) if !is_absence(&cause) => Err(Error::io("write", path, cause)),
+                _ => Ok(Self(path.into())),
+            };
+        }
         let folder = Path::new(".").join(path.parent().unwrap_or(path));
         let writable = access(if path.exists() { path } else { &folder }, Access::WRITE_OK);
         writable.map_err(|cause| Error::io("write", path, cause.into()))?;
@@ -143,7 +148,10 @@ impl StatsFile {
             "counters": stats.counters,
             "error": failure.map(Error::to_string),
         });
-        fs::write(&self.0, format!("{figures:#}\n"))
-            .map_err(|cause| Error::io("write", &self.0, cause))
+        let text = format!("{figures:#}\n");
+        if is_remote(&self.0) {
+            return Stores::default().upload(&self.0, text.as_bytes());
+        }
+        fs::write(&self.0, text).map_err(|cause| Error::io("write", &self.0, cause))
     }
 }
