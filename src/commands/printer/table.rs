@@ -32,6 +32,15 @@ pub struct TableShape {
 impl TableShape {
     /// What a table's writer holds, with room for its buffer to grow.
     pub const MEMORY: usize = 2 * HELD;
+
+    /// For the terminal that the program has.
+    pub fn new(key_count: usize, bar_column: usize, _ordered_by: &[crate::fields::Field]) -> Self {
+        Self {
+            key_count,
+            bar_column,
+            terminal_width: terminal_size::terminal_size().map_or(80, |size| size.0.0.into()),
+        }
+    }
 }
 
 pub struct Table {
