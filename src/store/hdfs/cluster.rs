@@ -71,7 +71,7 @@ impl Cluster {
         &self,
         step: impl Future<Output = hdfs_native::Result<T>>,
     ) -> io::Result<T> {
-        within(self.write_limit, "HDFS", step).await
+        within(self.write_limit, "a DataNode or the NameNode", step).await
     }
 
     pub(super) async fn examine(&self, path: &str) -> io::Result<FileStatus> {

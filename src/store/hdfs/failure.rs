@@ -39,6 +39,10 @@ pub(super) fn explain(error: HdfsError, peer: &str) -> Error {
             let reason = "no DataNode could give one of its blocks; `hdfs fsck` checks a file";
             (ErrorKind::Other, reason.into())
         }
+        HdfsError::DataTransferError(text) if text.starts_with("All nodes failed") => (
+            ErrorKind::Other,
+            "no DataNode could store one of its blocks".into(),
+        ),
         HdfsError::UnsupportedFeature(text) if text.contains("encryption zone") => {
             let reason = "files in an encryption zone are not supported";
             (ErrorKind::Unsupported, reason.into())
