@@ -5,7 +5,8 @@
 mod table;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use self::table::Added;
 use self::table::{NewRow, Table};
@@ -16,7 +17,7 @@ use super::spec::{Field, FieldType};
 use super::time::Zone;
 use super::value::{DecodeBuffer, Value};
 use crate::key::{Decoder, Encoder};
-use crate::{Needs, Result};
+use crate::{Needs, Result, excerpt};
 
 /// What makes a name the table's, whatever the input has.
 const PREFIX: &str = "lookup.";
@@ -38,8 +39,12 @@ pub(crate) struct Filling {
     columns: Vec<LookupColumn>,
     table: Table,
     row: NewRow,
-    /// Of the rows, once they are all there.
-    digest: u128,
+    /// Of the rows, once they are all there, if the job has a cache.
+    digest: Option<u128>,
+    /// For the warning that nothing matched: a key of the table, and one of the input.
+    first_key: Option<String>,
+    missed_key: OnceLock<String>,
+    has_matched: AtomicBool,
 }
 
 /// One of a table's columns.
@@ -59,7 +64,10 @@ impl Filling {
             keys,
             columns,
             row: NewRow::default(),
-            digest: 0,
+            digest: None,
+            first_key: None,
+            missed_key: OnceLock::new(),
+            has_matched: false.into(),
         })
     }
 
@@ -79,6 +87,8 @@ impl Filling {
         if !has_key {
             return Ok(Added::Yes);
         }
+        (self.first_key)
+            .get_or_insert_with(|| shown((0..key_count).map(|index| get(index).0), zone));
         for column in 0..self.columns.len() {
             self.row.push(|to| push_cell(get(key_count + column), to));
         }
@@ -88,9 +98,7 @@ impl Filling {
     pub fn finish(mut self, is_cached: bool) -> Lookup {
         self.table.finish();
         self.row = NewRow::default();
-        if is_cached {
-            self.digest = twox_hash::XxHash3_128::oneshot(self.table.content());
-        }
+        self.digest = is_cached.then(|| twox_hash::XxHash3_128::oneshot(self.table.content()));
         Lookup(Arc::new(self))
     }
 }
@@ -128,8 +136,55 @@ impl Lookup {
         )
     }
 
+    /// What to tell the user if no record matched. Kept work is not probed again, and so hides that.
+    pub(super) fn warning(&self) -> Option<String> {
+        let Filling {
+            digest: None,
+            first_key,
+            missed_key,
+            has_matched,
+            ..
+        } = &*self.0
+        else {
+            return None;
+        };
+        let missed = missed_key.get().filter(|_| !has_matched.load(Relaxed))?;
+        let theirs = first_key
+            .as_ref()
+            .map_or("none".into(), |key| format!("'{key}'"));
+        Some(format!(
+            "no record is in the lookup table: the input has the key '{missed}', and the table {theirs}"
+        ))
+    }
+
     /// Finds the table's entry for each of `rows`, and returns a bit for each that has one.
     pub(super) fn probe(
+        &self,
+        keys: &[&Cells],
+        rows: u64,
+        (lines, copies): (&[Line<'_>], &[u8]),
+        zone: &Zone,
+        scratch: &mut Vec<u8>,
+        entries: &mut [u32; BATCH],
+    ) -> u64 {
+        let found = self.find(keys, rows, (lines, copies), zone, scratch, entries);
+        if !self.0.has_matched.load(Relaxed) {
+            let parts = |row: usize| {
+                keys.iter()
+                    .map(move |it| it[row].value(lines[row].text, copies))
+            };
+            if found != 0 {
+                self.0.has_matched.store(true, Relaxed);
+            } else if self.0.missed_key.get().is_none()
+                && let Some(row) = bits(rows).find(|&row| parts(row).all(|it| it != Value::None))
+            {
+                self.0.missed_key.get_or_init(|| shown(parts(row), zone));
+            }
+        }
+        found
+    }
+
+    fn find(
         &self,
         keys: &[&Cells],
         rows: u64,
@@ -240,6 +295,11 @@ fn push_key<'v>(
         }
         len > 0
     })
+}
+
+fn shown<'v>(parts: impl Iterator<Item = Value<'v>>, zone: &Zone) -> String {
+    let parts: Vec<_> = parts.map(|part| excerpt(&part.to_text(zone))).collect();
+    parts.join(",")
 }
 
 /// Appends a cell's bytes, and gives its tag.
