@@ -71,7 +71,7 @@ impl Compression {
         });
         match (by_magic, named) {
             (Some((kind, _)), _) => Some(Self(kind)),
-            (_, Some(_)) if is_text(head, b'\n') => None,
+            (_, Some(_)) if is_text(head) => None,
             (_, Some(kind @ (CodecKind::Zlib | CodecKind::Hadoop(_)))) => Some(Self(kind)),
             (_, Some(CodecKind::Lz4)) => Some(Self(CodecKind::Hadoop(Algorithm::Lz4))),
             // Its two bytes of header could be text, so the rest has to decode.
@@ -141,15 +141,15 @@ impl fmt::Display for Compression {
 }
 
 /// Whether `head` has a whole line, and is UTF-8 without the control bytes that text does not use.
-pub(crate) fn is_text(head: &[u8], terminator: u8) -> bool {
-    let is_usual = |&byte: &u8| byte >= b' ' || b"\t\n\r\x1b".contains(&byte) || byte == terminator;
+fn is_text(head: &[u8]) -> bool {
+    let is_usual = |&byte: &u8| byte >= b' ' || b"\t\n\r\x1b".contains(&byte);
     // Its last character may be cut.
     let is_utf8 = || {
         str::from_utf8(head)
             .err()
             .is_none_or(|fault| fault.error_len().is_none())
     };
-    head.iter().all(is_usual) && head.contains(&terminator) && is_utf8()
+    head.iter().all(is_usual) && head.contains(&b'\n') && is_utf8()
 }
 
 fn wrong_bytes(head: &[u8], magic: &[u8]) -> usize {

@@ -46,7 +46,6 @@ mod zstd;
 pub(crate) use checksum::Checksum;
 pub use choice::Codec;
 pub use detect::Compression;
-pub(crate) use detect::is_text;
 pub use encoder::Encoder;
 pub(crate) use encoder::PieceEncoder;
 pub(crate) use source::Shortage;

@@ -105,8 +105,8 @@ pub trait Format: Send + Sync {
         false
     }
 
-    /// The columns of a binary file that [`scan`](Self::scan) needs marked.
-    fn marked_columns(&self) -> Vec<usize> {
+    /// The columns of a binary file that [`scan`](Self::scan) needs marked, each with its slot.
+    fn marked_columns(&self) -> Vec<(usize, usize)> {
         Vec::new()
     }
 

@@ -283,8 +283,9 @@ impl Format for Selection {
         let sample = query.sample(b"", false, &clock).with_schema(Some(schema));
         // What is wrong with the query is said when the file is laid out.
         let format = self.plan(&sample, b"").ok().and_then(|it| it.finder.format);
+        let marked = format.map(|it| it.marked_columns()).unwrap_or_default();
         Some(Wanted {
-            columns: format.map(|it| it.marked_columns()).unwrap_or_default(),
+            columns: marked.into_iter().map(|it| it.0).collect(),
             whole_rows: options.regex.is_some() || query.uses(&FieldSource::Line),
             ..Wanted::default()
         })

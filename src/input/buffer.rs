@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::container::{Cursor, Table};
+use super::early::Early;
 use super::rewrite::Origin;
 use super::{InputFile, Layout, PADDING};
 use crate::cancel::Cancel;
@@ -178,6 +179,7 @@ pub(super) struct Filled {
     pub(super) is_last: bool,
     pub(super) origin: Option<Origin>,
     pub(super) has_table: bool,
+    pub(super) early: Option<Early>,
 }
 
 impl Filled {
@@ -189,6 +191,7 @@ impl Filled {
             is_last,
             origin: None,
             has_table: false,
+            early: None,
         }
     }
 }

@@ -226,6 +226,7 @@ impl InputFile {
             format: _,
             replays: _,
             is_look: _,
+            has_drafts: _,
             terminator,
             record_size,
             skip,

@@ -33,6 +33,13 @@ pub trait Format: Send + Sync {
         None
     }
 
+    /// Whether the job makes of a record's first lines what it would of the whole record, or else
+    /// nothing. Only kway's own formats can say.
+    #[doc(hidden)]
+    fn takes_drafts(&self, _layout: &Layout) -> bool {
+        false
+    }
+
     /// Whether the mapper will ask for the line numbers of many records.
     fn numbers_lines(&self) -> bool {
         false

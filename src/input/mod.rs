@@ -11,6 +11,7 @@
 mod archive;
 mod buffer;
 pub(crate) mod container;
+mod early;
 mod file;
 mod find;
 mod fixed;
@@ -72,6 +73,7 @@ pub struct Input {
     record_size: Option<usize>,
     skip: u64,
     is_prompt: bool,
+    has_drafts: bool,
     is_fields_only: bool,
     /// What to try instead, if archives are refused.
     archive_refusal: Option<&'static str>,
@@ -94,6 +96,7 @@ impl Input {
             record_size: None,
             skip: 0,
             is_prompt: false,
+            has_drafts: false,
             is_fields_only: false,
             archive_refusal: None,
             format: None,
@@ -155,6 +158,14 @@ impl Input {
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) fn promptly(mut self) -> Self {
         self.is_prompt = true;
+        self
+    }
+
+    /// When a [prompt](Self::promptly) pipe pauses, passes on a record that may yet go on too, if
+    /// the format allows. It comes again, so the mapper must [`claim`](Record::claim) what it writes.
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) fn drafts(mut self) -> Self {
+        self.has_drafts = true;
         self
     }
 

@@ -11,6 +11,7 @@ use crate::memory::KIB;
 
 /// A file's packing is told from this many bytes.
 pub(super) const SNIFFED: usize = 4 * KIB;
+const LONGEST_MAGIC: usize = 10;
 
 pub(super) enum Packing {
     /// Text or a container, any part of which can be read by itself.
@@ -43,6 +44,21 @@ impl Packing {
             _ => Foreign::of(head, input.terminator).map_or(Self::Plain, Self::Foreign),
         }
     }
+
+    /// Whether `head` is enough to tell by, though a pipe may give more.
+    pub(super) fn shows_in(head: &[u8], name: &Path, input: &Input) -> bool {
+        match Self::of(head, name, input) {
+            Self::Plain => is_text(head, input.terminator),
+            Self::Compressed(_) | Self::Utf16 => head.len() >= LONGEST_MAGIC,
+            _ => false,
+        }
+    }
+}
+
+/// Whether `head` has a whole line, and none of the control bytes that text does not use.
+fn is_text(head: &[u8], terminator: u8) -> bool {
+    let is_usual = |&byte: &u8| byte >= b' ' || b"\t\n\r\x1b".contains(&byte) || byte == terminator;
+    head.iter().all(is_usual) && head.contains(&terminator)
 }
 
 /// The name of what a compressed file holds: `a.tar` for `a.tar.gz` and for `a.tgz`.
@@ -86,7 +102,11 @@ const DECODE: &str = "decompress it first, or pipe it in";
 const EXPORT: &str = "export it as CSV or JSON Lines first";
 
 const FOREIGN: [Foreign; 25] = [
-    foreign(b"PAR1\x15", "a Parquet file", EXPORT),
+    foreign(
+        b"PAR1\x15",
+        "a Parquet file",
+        "build kway with its feature `parquet`",
+    ),
     foreign(b"PARE", "an encrypted Parquet file", EXPORT),
     foreign(b"RCF\x01", "an RCFile", EXPORT),
     foreign(b"ORC", "an ORC file", EXPORT),

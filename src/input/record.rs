@@ -9,6 +9,7 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use super::container::Table;
+use super::early::Early;
 use super::rewrite::Origin;
 use super::{Framer, InputFile, Layout, Words};
 use crate::simd::Positions;
@@ -29,6 +30,7 @@ pub struct Chunk<'a> {
     pub(super) origin: Option<Origin>,
     /// Present if they are the rows of a container.
     pub(super) table: Option<&'a Arc<Table>>,
+    pub(super) early: Option<Early>,
     /// The number of records, once a mapper has gone through them all.
     pub(super) counted: Cell<Option<u64>>,
 }
@@ -93,9 +95,21 @@ impl<'a> Chunk<'a> {
         self.table
     }
 
+    /// How many rows it stands for that were ruled out unread. It then has no records.
+    pub(crate) fn left_out(&self) -> u64 {
+        self.table.map_or(0, |it| it.left_out)
+    }
+
+    /// Whether it is the start of a record that will come again: see [`Input::drafts`](super::Input::drafts).
+    pub(crate) fn is_draft(&self) -> bool {
+        self.early.as_ref().is_some_and(|it| it.is_draft)
+    }
+
     pub(crate) fn record_count(&self) -> u64 {
         if let Some(table) = self.table {
-            return table.rows() as u64;
+            return table.rows() as u64 + table.left_out;
+        } else if self.is_draft() {
+            return 0;
         }
         self.counted
             .get()
@@ -280,6 +294,15 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn offset(&self) -> u64 {
         self.chunk.offset + self.start() as u64
+    }
+
+    /// Notes that the record is being written, and says how much of it, with its terminator, has
+    /// been already, as a draft.
+    #[inline]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
+    pub(crate) fn claim(&self) -> usize {
+        let claim = |early: &Early| early.claim(self.offset(), self.offset() + self.len as u64 + 1);
+        self.chunk.early.as_ref().map_or(0, claim)
     }
 
     /// The record's file and line, for a message. It may scan the chunk, so compare

@@ -163,7 +163,7 @@ impl OpenInput {
         let stream = match records {
             InOrder::Text(stream) => stream,
             InOrder::Rows(mut pieces, _) => {
-                if file.is_plain && pieces.can_be_cut() {
+                if pieces.can_be_cut() {
                     pieces.keep(&part);
                 } else if part.start > 0 {
                     return Ok(new(&file, layout, Access::Void));
@@ -364,6 +364,7 @@ impl OpenInput {
             },
             lines_before: filled.lines_before,
             origin: filled.origin,
+            early: filled.early,
             table: Some(&buffer.table).filter(|_| filled.has_table),
             counted: None.into(),
         };

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use super::buffer::{ChunkBuffer, Filled, Reading};
+use super::early::Drafts;
 use super::fixed::FixedSize;
 use super::relay::Relay;
 use super::rewrite::Rewriting;
@@ -27,6 +28,7 @@ pub(super) struct Stream {
     file: Arc<InputFile>,
     failures: Failures,
     pause: Option<PauseWatch>,
+    drafts: Option<Drafts>,
     /// Read, and not yet part of a chunk.
     pending: Vec<u8>,
     /// Where `pending` starts, in decoded bytes and in lines.
@@ -80,6 +82,7 @@ impl Stream {
             file: text.file,
             failures: text.failures,
             pause: text.pause,
+            drafts: None,
             pending,
             offset: 0,
             lines: 0,
@@ -124,10 +127,17 @@ impl Stream {
         let terminator = self.file.terminator();
         self.read_head()?;
         let ask = |this: &Self| format.layout(&this.file, &this.pending, this.at_end());
-        let layout = match self.pending.contains(&terminator).then(|| ask(self)) {
-            Some(answer) if answer.is_ok() || self.at_end() => answer,
-            _ => self.read_ahead(LONGEST_HEAD, ALL).and_then(|()| ask(self)),
-        }?;
+        let layout = loop {
+            let is_all = self.at_end() || self.pending.len() >= LONGEST_HEAD;
+            match (is_all || self.pending.contains(&terminator)).then(|| ask(self)) {
+                Some(answer) if answer.is_ok() || is_all => break answer?,
+                // What a pipe gives next may be all that was missing, such as a row under a header.
+                _ => self.read_ahead(LONGEST_HEAD, 1)?,
+            }
+            self.pause.iter_mut().for_each(PauseWatch::reset);
+        };
+        let takes_drafts = self.file.input.has_drafts && format.takes_drafts(&layout);
+        self.drafts = (takes_drafts && self.pause.is_some()).then(Drafts::default);
         if fixed.is_some() {
             return Ok(Layout {
                 framer: fixed,
@@ -219,11 +229,17 @@ impl Stream {
             .copy_from_slice(&self.pending);
         let mut wanted = chunk_size;
         let mut enough = usize::from(self.pause.is_none() || !self.pending.contains(&terminator));
+        if let Some(wait_turn) = buffer.wait_turn
+            && self.drafts.as_ref().is_some_and(Drafts::is_open)
+        {
+            wait_turn()?;
+        }
         let whole = loop {
             // Growing by a fraction keeps the rescans of a long record linear.
             wanted = buffer.next_size(len, wanted.max(len / 8));
             let bytes = buffer.grow(len + wanted, &self.file, self.offset)?;
             len += self.read(&mut bytes[len..], std::mem::replace(&mut enough, 1))?;
+            let has_paused = len < bytes.len();
             let whole = match &layout.framer {
                 _ if self.at_end() => break len,
                 Some(framer) => framer.whole_records(&bytes[..len]),
@@ -231,6 +247,8 @@ impl Stream {
             };
             if whole > 0 {
                 break whole;
+            } else if let Some(draft) = has_paused.then(|| self.draft(&bytes[..len])).flatten() {
+                return Ok(draft);
             }
         };
         let (records, rest) = buffer.bytes()[..len].split_at(whole);
@@ -240,12 +258,28 @@ impl Stream {
         let filled = Filled {
             range: 0..whole,
             lines_before: Some(self.lines),
+            early: self.drafts.as_mut().and_then(Drafts::close),
             ..Filled::empty(self.offset, self.at_end())
         };
         self.pause.iter_mut().for_each(PauseWatch::reset);
         self.offset += whole as u64;
         self.lines += memchr::memchr_iter(terminator, records).count() as u64;
         Ok(filled)
+    }
+
+    /// Makes a draft of the whole lines of `bytes`, which start the open record, if one is due.
+    fn draft(&mut self, bytes: &[u8]) -> Option<Filled> {
+        let drafts = self.drafts.as_mut()?;
+        let len = memchr::memrchr(self.file.terminator(), bytes)? + 1;
+        let early = drafts.is_news(len).then(|| drafts.draft(len))?;
+        bytes.clone_into(&mut self.pending);
+        self.pause.iter_mut().for_each(PauseWatch::reset);
+        Some(Filled {
+            range: 0..len,
+            lines_before: Some(self.lines),
+            early: Some(early),
+            ..Filled::empty(self.offset, false)
+        })
     }
 
     /// Makes `len` bytes pending. `enough` is as for [`read`](Self::read).

@@ -18,7 +18,7 @@ use super::stored::{PauseWatch, Peeked, Reader, Stored};
 use super::walk::is_hidden;
 use super::{InputFile, Reading};
 use crate::cancel::Cancel;
-use crate::codec::{Shortage, is_text};
+use crate::codec::Shortage;
 use crate::error::{Error, ErrorKind, Result, excerpt};
 use crate::memory::{KIB, MIB, raise_memory};
 use crate::store::File;
@@ -274,7 +274,7 @@ impl Unpacker {
         let bytes = loop {
             let bytes = Peeked::new(reader, SNIFFED, |head| {
                 (pause.as_mut())
-                    .is_some_and(|it| is_text(head, input.terminator) && it.has_paused())
+                    .is_some_and(|it| Packing::shows_in(head, &name, &input) && it.has_paused())
             });
             let bytes = bytes.map_err(|cause| wrapped.error(cause, reading))?;
             // The listing has seen these very bytes.

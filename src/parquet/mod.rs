@@ -1,1 +1,3 @@
 //! Parquet files, read and written.
+
+pub(crate) mod read;

@@ -65,6 +65,8 @@ impl Format for Binary {
         }
         match named[..] {
             [] => Ok(None),
+            // Its members are columns themselves.
+            [(index, _)] if request.is_parent && schema.has_members(index) => Ok(None),
             [(index, column)] => Ok(Some(self.want_column(index, column.kind, request))),
             _ => {
                 let message = format!("two columns are called '{}'", excerpt(name.as_bytes()));
@@ -101,8 +103,8 @@ impl Format for Binary {
         Ok(Some(named.flatten().unwrap_or_else(lacking)))
     }
 
-    fn marked_columns(&self) -> Vec<usize> {
-        self.wanted.iter().map(|it| it.0).collect()
+    fn marked_columns(&self) -> Vec<(usize, usize)> {
+        self.wanted.clone()
     }
 
     fn scan(&self, rows: &mut Rows<'_>, scratch: &mut Scratch) {

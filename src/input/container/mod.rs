@@ -4,6 +4,7 @@
 //! by itself. A piece's rows go into chunks as records like any others, and a [`Table`] beside each
 //! chunk says where the rows end and where the wanted values are, so that nothing is searched for.
 
+mod kind;
 mod pieces;
 mod schema;
 mod table;
@@ -13,13 +14,13 @@ use std::io;
 use std::sync::Arc;
 
 pub(crate) use super::archive::damaged;
+pub(super) use kind::Kind;
 pub(super) use pieces::{Cursor, Pieces};
-pub(crate) use schema::{Column, ColumnType, Schema, Wanted};
+pub(crate) use schema::{Bounds, Column, ColumnType, Schema, Sieve, Wanted};
 pub(crate) use table::{Mark, Spelling, Table};
 pub(crate) use writer::RowWriter;
 
-use super::{Input, sequence};
-use crate::store::File;
+use super::Input;
 
 /// An open file of rows. An error of the kind `InvalidData` is damage.
 pub(crate) trait Container: Send + Sync {
@@ -48,39 +49,6 @@ pub(crate) trait Container: Send + Sync {
 pub(crate) trait Piece: Send {
     /// Writes rows until `rows` is full, and says whether more may follow.
     fn fill(&mut self, rows: &mut RowWriter<'_>) -> io::Result<bool>;
-}
-
-/// A format of containers.
-pub(super) struct Kind {
-    /// What its files may start with.
-    magics: &'static [&'static [u8]],
-    /// It is given the file's length.
-    open: fn(Arc<File>, u64) -> io::Result<Box<dyn Container>>,
-}
-
-const KINDS: &[Kind] = &[Kind {
-    magics: sequence::MAGICS,
-    open: sequence::open,
-}];
-
-impl Kind {
-    /// That of a file of `input` that starts with `head`, if it is a container.
-    pub(super) fn of(head: &[u8], input: &Input) -> Option<&'static Self> {
-        let is_it = |kind: &&Self| kind.magics.iter().any(|magic| head.starts_with(magic));
-        // Binary records may start with anything.
-        (KINDS.iter().find(is_it)).filter(|_| input.record_size.is_none())
-    }
-
-    /// How many threads can read a file of `len` bytes at once, and the memory that each needs.
-    /// Whatever is wrong with the file is reported when it is read.
-    pub(super) fn needs(&self, file: File, len: u64, input: &Input) -> (usize, usize) {
-        let needs = (self.open)(Arc::new(file), len).and_then(|container| {
-            let (wanted, _) = input.wanted(container.schema());
-            let memory = container.memory(&wanted)? + Table::memory(&wanted);
-            Ok((container.pieces().max(1) as usize, memory))
-        });
-        needs.unwrap_or((1, 0))
-    }
 }
 
 impl Input {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::AcqRel};
 
-use super::{Container, Kind, Piece, RowWriter, Table, Wanted};
+use super::{Container, Kind, Piece, RowWriter, Wanted};
 use crate::error::{Error, Result};
 use crate::input::buffer::{ChunkBuffer, Filled};
 use crate::input::stream::HEAD;
@@ -119,12 +119,16 @@ impl Pieces {
             let starts = self.range.clone().map(|it| self.container.piece_start(it));
             starts.take_while(|&start| start < offset).count() as u64
         };
-        self.range = before(part.start)..before(part.end.max(part.start));
+        let is_to_end = Some(part.end) >= self.file.len;
+        let end = if is_to_end { u64::MAX } else { part.end };
+        self.range = before(part.start)..before(end.max(part.start));
     }
 
     /// Whether a piece can be read without those before it.
     pub(in crate::input) fn can_be_cut(&self) -> bool {
-        !self.wanted.row_numbers || self.count() == 0 || self.container.rows_before(0).is_some()
+        let can_number = self.count() == 0 || self.container.rows_before(0).is_some();
+        // The memory for a copy is that of one decoder.
+        self.listed.is_some() && (can_number || !self.wanted.row_numbers)
     }
 
     pub(in crate::input) fn count(&self) -> u64 {
@@ -224,8 +228,7 @@ impl Pieces {
             unopened => {
                 let index = cursor.left.start;
                 cursor.rows_before = self.container.rows_before(index).or(cursor.rows_before);
-                let memory = self.memory.saturating_sub(Table::memory(wanted));
-                unopened.insert(self.container.open_piece(index, wanted, memory)?)
+                unopened.insert(self.container.open_piece(index, wanted, self.memory)?)
             }
         };
         piece.fill(rows)

@@ -38,6 +38,8 @@ pub(crate) struct Table {
     /// For each of those in turn, `most_rows` marks.
     pub(super) marks: Vec<Mark>,
     pub(super) most_rows: usize,
+    /// How many more rows the chunk stands for, which the job's filters would leave out.
+    pub(crate) left_out: u64,
 }
 
 impl Table {
@@ -53,6 +55,7 @@ impl Table {
     /// Leaves it with no rows, and no value marked.
     pub(super) fn reset(&mut self, wanted: &Wanted) {
         self.ends.clear();
+        self.left_out = 0;
         self.columns.clone_from(&wanted.columns);
         self.most_rows = Self::most_rows(wanted);
         self.marks.clear();

@@ -70,6 +70,31 @@ impl<'a> RowWriter<'a> {
         Ok(())
     }
 
+    /// The same for the first `len` of a few `bytes`, which are copied with no call.
+    #[inline(always)]
+    pub(crate) fn short<const N: usize>(&mut self, bytes: &[u8; N], len: usize) -> io::Result<()> {
+        if self.len + N > self.room {
+            return self.text(&bytes[..len]);
+        }
+        self.bytes[self.len..self.len + N].copy_from_slice(bytes);
+        self.len += len;
+        Ok(())
+    }
+
+    /// The same for the first `len` of any `bytes`.
+    #[inline(always)]
+    pub(crate) fn start_of(&mut self, bytes: &[u8], len: usize) -> io::Result<()> {
+        match bytes.first_chunk::<32>() {
+            Some(window) if len <= window.len() => self.short(window, len),
+            _ => self.text(&bytes[..len]),
+        }
+    }
+
+    /// Passes over `rows` that a [`Sieve`](super::Sieve) has ruled out, in a chunk with no others.
+    pub(crate) fn leave_out(&mut self, rows: u64) {
+        self.table.left_out += rows;
+    }
+
     /// Says that the text from `start` on is this row's value of the wanted column at `position`.
     #[inline]
     pub(crate) fn mark(&mut self, position: usize, start: usize, spelling: Spelling) {

@@ -1,0 +1,22 @@
+//! Reads a Parquet file as a container whose pieces are its row groups.
+//!
+//! The `parquet` crate parses the `footer` and decompresses `pages`. Each `leaf` column is decoded
+//! a window at a time, and a `group` writes rows from those as its `tree` of types says, with each
+//! `scalar` as text. A row group whose `bounds` rule out every row is not read.
+
+mod bounds;
+mod encodings;
+mod footer;
+mod group;
+mod hybrid;
+mod leaf;
+mod pages;
+mod row;
+mod scalar;
+mod text;
+mod tree;
+
+pub(crate) use group::open;
+
+/// The magic number, and how the first page header or an empty file's footer starts.
+pub(crate) const MAGICS: &[&[u8]] = &[b"PAR1\x15"];

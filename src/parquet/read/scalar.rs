@@ -1,0 +1,178 @@
+//! What the values of a stored column mean, and so how they are written.
+
+use std::fmt;
+
+use num_bigint::BigInt;
+use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type};
+use parquet::schema::types::ColumnDescriptor;
+
+use super::encodings::span_of;
+use super::hybrid::word_at;
+use super::text;
+use crate::input::container::{ColumnType, Spelling};
+
+/// The Julian day on which 1970 began.
+const EPOCH_DAY: i64 = 2_440_588;
+/// No decimal has more digits than a field's number may.
+const MOST_DIGITS: i32 = 9999;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scalar {
+    /// Any bytes.
+    Text,
+    Boolean,
+    Integer,
+    /// Of so many bits.
+    Unsigned(u32),
+    Half,
+    Float,
+    Double,
+    /// An integer, of whose digits so many follow the point.
+    Decimal(usize),
+    /// The same, as bytes from the highest.
+    LongDecimal(usize),
+    Date,
+    /// In units of a second with so many decimals.
+    TimeOfDay(u32),
+    Timestamp {
+        decimals: u32,
+        is_utc: bool,
+    },
+    /// Nanoseconds, and a Julian day.
+    Int96,
+    Uuid,
+    /// Months, days and milliseconds.
+    Interval,
+}
+
+impl Scalar {
+    /// A type that is not known, or that does not fit how the column is stored, is read as stored.
+    pub(super) fn of(column: &ColumnDescriptor) -> Self {
+        use ConvertedType as Old;
+        let decimals = |unit: &TimeUnit| match unit {
+            TimeUnit::MILLIS => 3,
+            TimeUnit::MICROS => 6,
+            TimeUnit::NANOS => 9,
+        };
+        let (stored, len) = (column.physical_type(), column.type_length());
+        let bits = if stored == Type::INT32 { 32 } else { 64 };
+        let decimal = |scale: i32| scale.clamp(0, MOST_DIGITS) as usize;
+        let instant = |decimals, is_utc| Self::Timestamp { decimals, is_utc };
+        match (stored, column.logical_type_ref(), column.converted_type()) {
+            (Type::BOOLEAN, ..) => Self::Boolean,
+            (Type::FLOAT, ..) => Self::Float,
+            (Type::DOUBLE, ..) => Self::Double,
+            (Type::INT96, ..) => Self::Int96,
+            (Type::INT32 | Type::INT64, logical, old) => match (logical, old) {
+                (Some(LogicalType::Decimal(it)), _) => Self::Decimal(decimal(it.scale)),
+                (_, Old::DECIMAL) => Self::Decimal(decimal(column.type_scale())),
+                (Some(LogicalType::Date), _) | (_, Old::DATE) => Self::Date,
+                (Some(LogicalType::Time(it)), _) => Self::TimeOfDay(decimals(&it.unit)),
+                (_, Old::TIME_MILLIS) => Self::TimeOfDay(3),
+                (_, Old::TIME_MICROS) => Self::TimeOfDay(6),
+                (Some(LogicalType::Timestamp(it)), _) => {
+                    instant(decimals(&it.unit), it.is_adjusted_to_u_t_c)
+                }
+                (_, Old::TIMESTAMP_MILLIS) => instant(3, true),
+                (_, Old::TIMESTAMP_MICROS) => instant(6, true),
+                (Some(LogicalType::Integer(it)), _) if !it.is_signed => Self::Unsigned(bits),
+                (_, Old::UINT_8 | Old::UINT_16 | Old::UINT_32 | Old::UINT_64) => {
+                    Self::Unsigned(bits)
+                }
+                _ => Self::Integer,
+            },
+            (_, Some(LogicalType::Decimal(it)), _) => Self::LongDecimal(decimal(it.scale)),
+            (_, _, Old::DECIMAL) => Self::LongDecimal(decimal(column.type_scale())),
+            (Type::BYTE_ARRAY, ..) => Self::Text,
+            (_, Some(LogicalType::Uuid), _) if len == 16 => Self::Uuid,
+            (_, Some(LogicalType::Float16), _) if len == 2 => Self::Half,
+            (_, _, Old::INTERVAL) if len == 12 => Self::Interval,
+            _ => Self::Text,
+        }
+    }
+
+    pub(super) fn kind(self) -> ColumnType {
+        match self {
+            Self::Boolean => ColumnType::Json,
+            Self::Timestamp { .. } | Self::Int96 => ColumnType::Time,
+            Self::Text | Self::Date | Self::TimeOfDay(_) | Self::Uuid | Self::Interval => {
+                ColumnType::Text
+            }
+            _ => ColumnType::Number,
+        }
+    }
+
+    /// Appends the value that `word` is, or that it points to in `bytes`.
+    pub(super) fn write(self, word: u64, bytes: &[u8], out: &mut Vec<u8>) -> Spelling {
+        let (integer, stored) = (word as i64, || &bytes[span_of(word)]);
+        let mut digits = itoa::Buffer::new();
+        match self {
+            Self::Text => out.extend_from_slice(stored()),
+            Self::Boolean => out.extend_from_slice(if word == 0 { b"false" } else { b"true" }),
+            Self::Integer => out.extend_from_slice(digits.format(integer).as_bytes()),
+            Self::Unsigned(bits) => {
+                out.extend_from_slice(digits.format(word & u64::MAX >> (64 - bits)).as_bytes());
+            }
+            Self::Half => return text::half(word_at(stored(), 0) as u16, out),
+            Self::Float => return text::float(f32::from_bits(word as u32), out),
+            Self::Double => return text::float(f64::from_bits(word), out),
+            Self::Decimal(scale) => text::decimal(digits.format(integer), scale, out),
+            Self::LongDecimal(scale) => match stored() {
+                bytes @ [first, ..] if bytes.len() <= size_of::<i128>() => {
+                    let sign = i128::from(*first as i8 >> 7);
+                    let integer = bytes
+                        .iter()
+                        .fold(sign, |all, &it| all << 8 | i128::from(it));
+                    text::decimal(digits.format(integer), scale, out);
+                }
+                // Such a number could not be a field's, and would take long to write.
+                bytes if bytes.len() > MOST_DIGITS as usize => {
+                    out.extend_from_slice(bytes);
+                    return Spelling::Text;
+                }
+                bytes => {
+                    text::decimal(&BigInt::from_signed_bytes_be(bytes).to_string(), scale, out)
+                }
+            },
+            Self::Date => text::date(integer, out),
+            Self::TimeOfDay(decimals) => text::time_of_day(integer, decimals, out),
+            Self::Timestamp { decimals, is_utc } => {
+                let day = 86_400 * 10i64.pow(decimals);
+                let (days, time) = (integer.div_euclid(day), integer.rem_euclid(day));
+                text::timestamp(days, time, decimals, out);
+                out.extend(is_utc.then_some(b'Z'));
+            }
+            Self::Int96 => {
+                const DAY: i64 = 86_400_000_000_000;
+                let (time, day) = (word_at(stored(), 0) as i64, word_at(stored(), 8) as i32);
+                let days = i64::from(day) - EPOCH_DAY + time.div_euclid(DAY);
+                text::timestamp(days, time.rem_euclid(DAY), 9, out);
+                out.push(b'Z');
+            }
+            Self::Uuid => text::uuid(stored(), out),
+            Self::Interval => text::interval([0, 4, 8].map(|at| word_at(stored(), at) as u32), out),
+        }
+        match self.kind() {
+            ColumnType::Number => Spelling::Number,
+            ColumnType::Json => Spelling::Json,
+            ColumnType::Text | ColumnType::Time => Spelling::Text,
+        }
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Text => "text",
+            Self::Boolean => "boolean",
+            Self::Integer | Self::Unsigned(_) => "integer",
+            Self::Half | Self::Float | Self::Double => "float",
+            Self::Decimal(_) | Self::LongDecimal(_) => "decimal",
+            Self::Date => "date",
+            Self::TimeOfDay(_) => "time of day",
+            Self::Timestamp { .. } | Self::Int96 => "timestamp",
+            Self::Uuid => "UUID",
+            Self::Interval => "interval",
+        })
+    }
+}
