@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::cli::JobArgs;
 use crate::fields::Field;
-use crate::{Job, Result, Stats};
+use crate::{Input, Job, Result, Stats};
 use clap::Args;
 
 use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
-use super::printer::{Printer, RowWriter, TableArgs, labels, with_writer};
+use super::printer::{Printer, RowWriter, TableArgs, labels, output_name, with_writer};
 
 pub const EXAMPLES: &str = "\
 Decode, filter and pick fields; read output folders back
@@ -17,13 +17,14 @@ Examples:
   kway cat out/ old/*.gz                                  a job's output, then compressed files
   kway cat --where 'status>=500' access.log*              the failing requests
   kway cat --fields time,ip,url --json access.log         a web log as JSON Lines
+  kway cat access.log* -o access.parquet                  all its fields, typed
   kway cat --where 'level=ERROR' --limit 3 app.log        three errors, with their stack traces
   kway cat logs.gz -o logs.zst                            recompress";
 
 #[derive(Args)]
 #[command(about = EXAMPLES.lines().next(), long_about = EXAMPLES, after_long_help = FIELDS_HELP)]
 pub struct Cat {
-    /// Print these fields between tabs, in place of the record
+    /// Write these fields as a row, in place of the record
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',', allow_hyphen_values = true, value_parser = parsed::<Field>)]
     fields: Vec<Field>,
 
@@ -43,14 +44,16 @@ pub struct Cat {
 
 impl Cat {
     pub fn run(self) -> Result<Stats> {
-        let columns = (self.table).columns(&self.args, &self.field_args, &self.fields)?;
+        let (args, field_args) = (&self.args, &self.field_args);
+        let is_prompt = args.destination()?.path().is_none();
+        let paced = |input: Input| if is_prompt { input.promptly() } else { input };
+        let (input, name) = (paced(field_args.input(args).0), output_name(args));
+        let columns = (self.table).columns_of(&input, name, args, field_args, &self.fields)?;
         let (form, fields) = columns.unzip();
         let (fields, writes) = (fields.unwrap_or_default(), Writes::in_form(form));
         let (labels, width) = (labels(&fields, &[]), fields.len());
-        let mut reading = self.field_args.reading(&self.args, fields, writes)?;
-        if reading.destination.path().is_none() {
-            reading.input = reading.input.promptly();
-        }
+        let mut reading = field_args.reading(args, fields, writes)?;
+        reading.input = paced(reading.input);
         if reading.takes_every_line && form.is_none() && self.limit.is_none() {
             let copy = Job::map_chunks(|| |chunk, out| out.main().write_records(chunk.bytes()));
             return reading.run(copy.map_only());

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::printer::{Form, GUARDED_CELLS, Printer};
+use super::printer::{Form, GUARDED_CELLS, Printer, Style};
 use crate::cli::{Damage, JobArgs};
 pub(super) use crate::cli::{FIELDS_HELP, FieldArgs, parsed};
-use crate::fields::{Field, Selection, Tally};
+use crate::fields::{Field, Inventory, Looking, Selection, Tally};
 use crate::{Destination, Engine, Input, Job, Result, Stats};
 
 /// What a verb writes of each record.
@@ -72,8 +72,18 @@ pub struct Reading<'a> {
 
 impl Reading<'_> {
     /// The printer of rows whose columns have these `labels`. The destination is made ready for them.
-    pub fn printer(&mut self, form: Form, labels: &[String]) -> Result<Printer> {
-        let printer = Printer::of(form, labels, &self.selection.options().zone);
+    pub fn printer(&mut self, mut form: Form, labels: &[String]) -> Result<Printer> {
+        let options = self.selection.options();
+        if form.style == Style::Csv && form.is_from_csv.is_none() {
+            let looking = Looking {
+                options,
+                names: self.selection.names(),
+                engine: &self.args.engine.engine(),
+                destination: &self.destination,
+            };
+            form.is_from_csv = Some(Inventory::is_all_csv(&self.input, looking)?);
+        }
+        let printer = Printer::of(form, labels, options);
         let terminator = self.args.input.terminator();
         self.guarded_names = printer.prepare(&mut self.destination, terminator)?;
         Ok(printer)

@@ -75,7 +75,7 @@ impl Names {
                         .get(name)
                         .cloned()
                 } else {
-                    check(name)?;
+                    check_name(name)?;
                     let new = || {
                         Arc::new(Target {
                             name: name.into(),
@@ -107,7 +107,7 @@ impl Names {
         let mut from = Decoder::new(key, &mut scratch);
         let name = from.bytes().to_vec();
         let codec = lock(&self.codecs)[usize::from(from.byte())];
-        check(&name)?;
+        check_name(&name)?;
         Ok((
             Arc::new(Target { name, codec }),
             key.len() - from.remaining().len(),
@@ -123,7 +123,7 @@ pub(super) fn two_codecs(name: &[u8]) -> Error {
 }
 
 /// Refuses a name that would lead out of the folder, or onto one of the job's own files.
-fn check(name: &[u8]) -> Result<()> {
+pub(super) fn check_name(name: &[u8]) -> Result<()> {
     let is_odd = |part: &[u8]| matches!(part, b"" | b"." | b"..") || part.contains(&0);
     if name.split(|&byte| byte == b'/').any(is_odd) || name == SUCCESS.as_bytes() {
         return Err(Error::task(format!(

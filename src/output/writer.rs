@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::delivery::Delivery;
 use super::files::Target;
 use super::named::{Named, Naming};
+use super::names::check_name;
 use super::sink::{SEGMENT, Sink, Ticket, Turn};
 use super::{Names, OutputPlan, Part, Row};
 use crate::codec::Codec;
@@ -27,6 +28,8 @@ pub struct Output {
     /// Zero if this stage has no such file.
     main_capacity: usize,
     main_target: Arc<Target>,
+    /// The named file that takes what is written to the main one.
+    diversion: Option<usize>,
     terminator: u8,
     /// If present, records are written without their terminators.
     record_size: Option<usize>,
@@ -125,6 +128,7 @@ impl Output {
             main_len: 0,
             main_capacity: if plan.has_main { size } else { 0 },
             main_target: Arc::new(part.target(destination)),
+            diversion: None,
             terminator: destination.terminator,
             record_size: destination.record_size,
             was_asked_for_part: false.into(),
@@ -165,6 +169,29 @@ impl Output {
         let (target, prefix_len) = names.deferred_target(key)?;
         self.main_target = target;
         Ok(prefix_len)
+    }
+
+    /// Points [`main`](Self::main) at the file of exactly this name, for a stage that writes its
+    /// files one after another.
+    #[inline]
+    pub(crate) fn start_file(&mut self, name: &[u8]) -> Result<()> {
+        if self.main_target.name != name {
+            check_name(name)?;
+            self.flush_main()?;
+            let (name, codec) = (name.into(), self.main_target.codec);
+            self.main_target = Arc::new(Target { name, codec });
+        }
+        Ok(())
+    }
+
+    /// Sends the next record that is written to [`main`](Self::main) to a [`file`](Self::file). A
+    /// task that does this must do it before each.
+    #[inline]
+    pub(crate) fn divert(&mut self, name: &[u8], codec: Codec) -> Result<()> {
+        self.diversion = self.file(name, codec)?.named;
+        // That takes every write past the usual path, which so needs no test of its own.
+        self.main_capacity = 0;
+        Ok(())
     }
 
     /// Adds this thread's figures to the job's.
@@ -209,6 +236,9 @@ impl Output {
 
     #[cold]
     fn write_main_in_pieces(&mut self, mut bytes: &[u8]) -> Result<()> {
+        if let Some(position) = self.diversion {
+            return self.named.write(position, bytes, &mut self.delivery);
+        }
         if self.main_capacity == 0 {
             return Err(Error::usage(
                 "a mapper cannot write to the main output of a job that reduces",

@@ -57,7 +57,7 @@ impl Quoting {
     }
 
     /// The line that names the columns, and how many of its cells were guarded.
-    pub fn header(self, labels: &[&String]) -> (Vec<u8>, usize) {
+    pub fn header(self, labels: &[String]) -> (Vec<u8>, usize) {
         let (mut line, mut guarded) = (Vec::new(), 0);
         for (column, label) in labels.iter().enumerate() {
             // A name such as `@timestamp` can call nothing, and programs look for it as it is.

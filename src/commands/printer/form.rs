@@ -5,8 +5,8 @@ use clap::Args;
 use super::Style;
 use crate::cli::{FieldArgs, JobArgs};
 use crate::codec::Codec;
-use crate::fields::Field;
-use crate::{Error, Result};
+use crate::fields::{Field, Inventory, Looking};
+use crate::{Error, Input, Result};
 
 /// How rows are written.
 #[derive(Args)]
@@ -54,29 +54,54 @@ impl TableArgs {
         field_args: &FieldArgs,
         fields: &[Field],
     ) -> Result<Option<(Form, Vec<Field>)>> {
-        self.columns_of(output_name(args), args, field_args, fields)
+        self.columns_of(
+            &field_args.input(args).0,
+            output_name(args),
+            args,
+            field_args,
+            fields,
+        )
     }
 
-    /// The same for files whose names end in `name`.
+    /// The same for `input`, and files whose names end in `name`.
     pub fn columns_of(
         &self,
+        input: &Input,
         name: &[u8],
         args: &JobArgs,
-        _field_args: &FieldArgs,
+        field_args: &FieldArgs,
         fields: &[Field],
     ) -> Result<Option<(Form, Vec<Field>)>> {
-        if fields.is_empty() {
+        if fields.is_empty() && !self.wants_rows_in(name) {
             return match self.is_given() {
-                true => Err(Error::usage("rows need --fields")),
+                true => Err(Error::usage(
+                    "--header and --raw-cells are for rows, not whole records",
+                )
+                .with_hint("pick columns with --fields, or write all of them with --csv")),
                 false => Ok(None),
             };
         }
-        let form = self.form_of(name, args)?;
-        Ok(Some((form, form.style.fields_for(fields))))
+        let mut form = self.form_of(name, args)?;
+        if !fields.is_empty() {
+            return Ok(Some((form, form.style.fields_for(fields))));
+        }
+        let looking = Looking {
+            options: &field_args.options(args)?,
+            names: &[],
+            engine: &args.engine.engine(),
+            destination: &args.destination()?,
+        };
+        let all = Inventory::of(input, looking)?;
+        form.is_from_csv = Some(all.is_csv);
+        Ok(Some((form, form.style.fields_for(&all.fields))))
     }
 
     /// Whether rows are asked for even without `--fields`.
-    pub fn wants_rows(&self, _args: &JobArgs) -> bool {
+    pub fn wants_rows(&self, args: &JobArgs) -> bool {
+        self.wants_rows_in(output_name(args))
+    }
+
+    fn wants_rows_in(&self, _name: &[u8]) -> bool {
         self.flagged().is_some()
     }
 
@@ -106,7 +131,8 @@ impl TableArgs {
     }
 }
 
-fn output_name(args: &JobArgs) -> &[u8] {
+/// The name of `-o`, or nothing.
+pub fn output_name(args: &JobArgs) -> &[u8] {
     let path = args.output.output.as_ref();
     path.map_or(b"", |path| path.as_os_str().as_encoded_bytes())
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use serde_json::value::RawValue;
 
 use super::{RowWriter, push_escaped};
-use crate::fields::{Value, Zone};
+use crate::fields::{Unlisted, Value, Zone};
 use crate::{Output, Result};
 
 pub struct JsonLines {
@@ -19,13 +19,12 @@ pub struct JsonLines {
 
 impl JsonLines {
     pub fn new(labels: &[String], zone: Zone) -> Self {
-        let lead = |(column, label): (usize, &String)| {
-            let mut lead = vec![if column == 0 { b'{' } else { b',' }, b'"'];
-            push_string_text(label.as_bytes(), &mut lead);
-            [&lead[..], b"\":"].concat()
-        };
         Self {
-            leads: labels.iter().enumerate().map(lead).collect(),
+            leads: labels
+                .iter()
+                .enumerate()
+                .map(|(column, label)| lead(column, label))
+                .collect(),
             zone,
             line: Vec::new(),
             column: 0,
@@ -68,8 +67,26 @@ impl RowWriter for JsonLines {
         push_escaped(json, push_json_text, &mut self.line, out)
     }
 
+    fn push_unlisted(
+        &mut self,
+        label: &str,
+        unlisted: &Unlisted<'_>,
+        out: &mut Output,
+    ) -> Result<()> {
+        let listed = self.leads.len();
+        self.leads.push(lead(self.column, label));
+        let written = std::mem::replace(&mut self.column, listed);
+        let pushed = self.push_marked(unlisted.value, unlisted.is_json, out);
+        self.leads.pop();
+        self.column = written + 1;
+        pushed
+    }
+
     #[inline]
     fn end_row(&mut self, out: &mut Output) -> Result<()> {
+        if self.column == 0 {
+            self.line.push(b'{');
+        }
         self.line.push(b'}');
         let written = out.write(&self.line[..]);
         self.line.clear();
@@ -80,6 +97,13 @@ impl RowWriter for JsonLines {
     fn finish(&mut self, _: &mut Output) -> Result<()> {
         Ok(())
     }
+}
+
+/// What stands before a value.
+fn lead(column: usize, label: &str) -> Vec<u8> {
+    let mut lead = vec![if column == 0 { b'{' } else { b',' }, b'"'];
+    push_string_text(label.as_bytes(), &mut lead);
+    [&lead[..], b"\":"].concat()
 }
 
 /// Appends the inside of a string.

@@ -5,6 +5,7 @@
 mod csv;
 mod form;
 mod json;
+mod rest;
 mod table;
 mod tabs;
 
@@ -12,13 +13,16 @@ use std::ops::Range;
 
 pub use self::csv::GUARDED_CELLS;
 use self::csv::{Csv, Quoting};
-pub use self::form::{Form, TableArgs};
+pub use self::form::{Form, TableArgs, output_name};
 use self::json::JsonLines;
+use self::rest::WithRest;
 use self::table::Table;
 pub use self::table::TableShape;
 use self::tabs::Tabs;
 use crate::cli::JobArgs;
-use crate::fields::{DecodeBuffer, Field, Parsed, Value, Zone};
+use crate::fields::{
+    BadRecords, DecodeBuffer, Field, Inventory, Options, Parsed, Unlisted, Value, Zone,
+};
 use crate::key::Decoder;
 use crate::{Destination, Output, Result, printable};
 
@@ -38,6 +42,25 @@ pub trait RowWriter: Send {
     /// Adds a boolean, an array or an object, given as its JSON text.
     fn push_json(&mut self, json: &[u8], out: &mut Output) -> Result<()> {
         self.push(Value::Text(json), out)
+    }
+
+    /// Adds a value that may be JSON text.
+    #[inline(always)]
+    fn push_marked(&mut self, value: Value<'_>, is_json: bool, out: &mut Output) -> Result<()> {
+        match value {
+            Value::Text(json) if is_json => self.push_json(json, out),
+            _ => self.push(value, out),
+        }
+    }
+
+    /// Adds a value that has no column yet, after the others of its row.
+    fn push_unlisted(
+        &mut self,
+        label: &str,
+        unlisted: &Unlisted<'_>,
+        _: &mut Output,
+    ) -> Result<()> {
+        Err(rest::no_column_for(label, unlisted))
     }
 
     /// Adds the values of `fields` from what [`Parsed::encode_key`] made of them.
@@ -107,25 +130,28 @@ pub struct Printer {
     zone: Zone,
     quoting: Quoting,
     has_header: bool,
+    /// Whether cells past a row's last column are left out.
+    drops_cells: bool,
 }
 
 impl Printer {
-    pub fn of(form: Form, labels: &[String], zone: &Zone) -> Self {
+    pub fn of(form: Form, labels: &[String], options: &Options) -> Self {
         Self {
             style: form.style,
             labels: labels.to_vec(),
-            zone: zone.clone(),
+            zone: options.zone.clone(),
             quoting: Quoting {
                 guards_formulas: !form.raw_cells && form.is_from_csv != Some(true),
                 is_for_terminal: form.is_for_terminal,
             },
             has_header: form.header,
+            drops_cells: form.style != Style::Json && options.bad_records == Some(BadRecords::Keep),
         }
     }
 
     /// Makes `destination` ready for the rows, and says how many cells of its header are guarded.
     pub fn prepare(&self, destination: &mut Destination, terminator: u8) -> Result<usize> {
-        let labels: Vec<_> = self.labels.iter().filter(|it| !is_rest_label(it)).collect();
+        let labels = self.columns();
         let (mut line, guarded) = match self.style {
             Style::Csv => self.quoting.header(&labels),
             Style::Tabs | Style::Terminal if self.has_header => {
@@ -158,18 +184,35 @@ impl Printer {
                 is_for_terminal: false,
             },
             has_header: false,
+            drops_cells: false,
         }
     }
 
     pub fn writer(&self) -> Writer {
-        let (labels, zone) = (&self.labels[..], self.zone.clone());
-        Writer::Other(match self.style {
-            Style::Tabs => return Writer::Tabs(Tabs::new(zone, false)),
-            Style::Terminal => Box::new(Tabs::new(zone, true)),
-            Style::Csv => Box::new(Csv::new(self.quoting, zone)),
-            Style::Json => Box::new(JsonLines::new(labels, zone)),
-            Style::Table(shape) => Box::new(Table::new(labels, shape, zone)),
+        let (labels, zone) = (&self.columns(), self.zone.clone());
+        match self.style {
+            Style::Tabs if labels.len() == self.labels.len() => {
+                Writer::Tabs(Tabs::new(zone, false))
+            }
+            Style::Tabs => self.boxed(Tabs::new(zone, false)),
+            Style::Terminal => self.boxed(Tabs::new(zone, true)),
+            Style::Csv => self.boxed(Csv::new(self.quoting, zone)),
+            Style::Json => self.boxed(JsonLines::new(labels, zone)),
+            Style::Table(shape) => Writer::Other(Box::new(Table::new(labels, shape, zone))),
+        }
+    }
+
+    fn boxed(&self, writer: impl RowWriter + 'static) -> Writer {
+        Writer::Other(match self.labels.iter().any(|it| is_rest_label(it)) {
+            true => Box::new(WithRest::new(writer, &self.labels, self.drops_cells)),
+            false => Box::new(writer),
         })
+    }
+
+    /// The labels that are written.
+    fn columns(&self) -> Vec<String> {
+        let labels = self.labels.iter().filter(|it| !is_rest_label(it));
+        labels.cloned().collect()
     }
 }
 
@@ -200,7 +243,7 @@ impl Cells {
 
 /// Whether the column holds what a record has beyond the others.
 pub fn is_rest_label(label: &str) -> bool {
-    label.starts_with('\0')
+    Inventory::is_rest(label)
 }
 
 /// Any [`RowWriter`]. The usual one is not boxed, so that it can be inlined into a reducer.
@@ -296,7 +339,7 @@ pub fn labels(fields: &[Field], taken: &[String]) -> Vec<String> {
     for field in fields {
         let namesakes = fields.iter().filter(|other| other.stem() == field.stem());
         let plain = match namesakes.count() {
-            1 => field.stem().to_owned(),
+            1 => unquoted(field.stem()).to_owned(),
             _ => field.to_string(),
         };
         let numbered = (2..).map(|n| format!("{plain}_{n}"));
@@ -304,6 +347,12 @@ pub fn labels(fields: &[Field], taken: &[String]) -> Vec<String> {
         labels.extend(choices.find(|it| !taken.contains(it) && !labels.contains(it)));
     }
     labels
+}
+
+/// A name that could be taken for a number is written in quotes.
+fn unquoted(name: &str) -> &str {
+    let inside = name.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+    inside.unwrap_or(name)
 }
 
 /// Appends `text` to `line` through `escape`. A long text goes to `out`, after what `line` has.

@@ -2,6 +2,7 @@
 
 mod template;
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,11 +10,12 @@ use crate::cli::JobArgs;
 use crate::codec::Codec;
 use crate::fields::{Field, Parsed, Selection};
 use crate::key::{Encode, Encoder};
-use crate::{Error, Job, Result, Stats};
+use crate::{Error, Job, Output, Result, Stats};
 use clap::{ArgGroup, Args};
 
 use self::template::Template;
 use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
+use super::printer::{KeyReader, Printer, RowWriter, TableArgs, Writer, labels, with_writer};
 
 pub const EXAMPLES: &str = "\
 Route records into named files
@@ -22,6 +24,7 @@ Examples:
   kway split --by status -O by-status access.log                 one file for each status
   kway split --by country,city -O places people.csv              a folder for each country
   kway split --name '{time:day}/{status}.log.zst' --sort-by time -O by-day access.log*
+  kway split --name 'day={time:day}/access.parquet' -O archive access.log*
 
 Each name is exactly one file. What could not be in a name is percent-encoded, and no value is %none.";
 
@@ -29,7 +32,7 @@ Each name is exactly one file. What could not be in a name is percent-encoded, a
 #[command(about = EXAMPLES.lines().next(), long_about = EXAMPLES, after_long_help = FIELDS_HELP)]
 #[command(group = ArgGroup::new("naming").args(["name", "by"]).required(true))]
 pub struct Split {
-    /// Each record's file, with {FIELD} holes; its suffix picks the codec
+    /// Each record's file, with {FIELD} holes; its suffix picks the codec, and the form of rows
     #[arg(long, value_name = "TEMPLATE")]
     name: Option<String>,
 
@@ -41,8 +44,15 @@ pub struct Split {
     #[arg(long, value_name = "FIELD,...", value_delimiter = ',', allow_hyphen_values = true, value_parser = parsed::<Field>)]
     sort_by: Vec<Field>,
 
+    /// Write these fields as a row, in place of the record
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',', allow_hyphen_values = true, value_parser = parsed::<Field>)]
+    fields: Vec<Field>,
+
     #[command(flatten)]
     field_args: FieldArgs,
+
+    #[command(flatten)]
+    table: TableArgs,
 
     #[command(flatten)]
     args: JobArgs,
@@ -63,19 +73,34 @@ impl Split {
             Some(name) => Template::parse(name)?,
             None => Template::nested(self.by.clone()),
         };
+        let (args, field_args) = (&self.args, &self.field_args);
+        let (input, ending) = (field_args.input(args).0, template.ending().as_bytes());
+        let columns = (self.table).columns_of(&input, ending, args, field_args, &self.fields)?;
+        let (form, columns) = columns.unzip();
+        let columns = columns.unwrap_or_default();
         let codec = self.settle_codec(&mut template)?;
-        let fields = [&template.fields[..], &self.sort_by].concat();
-        let mut reading = self
-            .field_args
-            .reading(&self.args, fields, Writes::Records)?;
+
+        let fields = [&template.fields[..], &self.sort_by, &columns].concat();
+        let key = template.fields.len()..fields.len() - columns.len();
+        let indexes = key.end..fields.len();
+        let mut reading = field_args.reading(args, fields, Writes::in_form(form))?;
         reading.input = reading.input.format(reading.selection.clone());
         reading.destination = reading.destination.codec(codec).lazy_parts();
-        let job = if self.sort_by.is_empty() {
-            in_input_order
-        } else {
-            sorted
+        let printer = form.map(|it| reading.printer(it, &labels(&columns, &[])));
+        let rows = printer.transpose()?.map(|printer| Rows {
+            printer,
+            fields: columns,
+            indexes,
+        });
+        let routing = Routing {
+            selection: &reading.selection,
+            template: &template,
+            rows: rows.as_ref(),
         };
-        reading.run(job(&reading.selection, &template, codec))
+        reading.run(match key.is_empty() {
+            true => routing.in_input_order(codec),
+            false => routing.sorted(key),
+        })
     }
 
     /// Only the template's own text can choose the codec, never a value.
@@ -96,40 +121,91 @@ impl Split {
     }
 }
 
-fn in_input_order<'j>(
-    selection: &'j Arc<Selection>,
-    template: &'j Template,
-    codec: Codec,
-) -> Job<'j> {
-    let job = selection.map_rows::<(), (), _>(move || {
-        let mut name = Vec::new();
-        move |row, out| {
-            template.fill(row, &selection.options().zone, &mut name);
-            out.file(&name, codec)?.write(row.record().raw())
-        }
-    });
-    job.map_only()
+/// The fields that are written in place of each record.
+struct Rows {
+    printer: Printer,
+    fields: Vec<Field>,
+    /// Where they are among the selection's.
+    indexes: Range<usize>,
 }
 
-fn sorted<'j>(selection: &'j Arc<Selection>, template: &'j Template, codec: Codec) -> Job<'j> {
-    let job = selection.map_rows(move || {
-        let mut name = Vec::new();
-        move |row, out| {
-            template.fill(row, &selection.options().zone, &mut name);
-            let fields = template.fields.len()..selection.fields().len();
-            out.emit(
-                SortKey {
-                    name: &name,
+thread_local! {
+    /// A process runs one split, so this is never another job's.
+    static WRITER: RefCell<Option<(Writer, KeyReader)>> = const { RefCell::new(None) };
+}
+
+impl Rows {
+    /// Writes the row whose values were `encoded`.
+    fn write_encoded(&self, encoded: &[u8], out: &mut Output) -> Result<()> {
+        WRITER.with_borrow_mut(|state| {
+            let (writer, reader) =
+                state.get_or_insert_with(|| (self.printer.writer(), KeyReader::default()));
+            with_writer!(writer, |writer| {
+                writer.push_encoded(&self.fields, encoded, reader, out)?;
+                writer.end_row(out)
+            })
+        })
+    }
+}
+
+/// What goes to which file.
+#[derive(Clone, Copy)]
+struct Routing<'j> {
+    selection: &'j Arc<Selection>,
+    template: &'j Template,
+    rows: Option<&'j Rows>,
+}
+
+impl<'j> Routing<'j> {
+    fn in_input_order(self, codec: Codec) -> Job<'j> {
+        let job = self.selection.map_rows::<(), (), _>(move || {
+            let mut name = Vec::new();
+            let mut rows = self.rows.map(|it| (it.printer.writer(), &it.indexes));
+            move |row, out| {
+                (self.template).fill(row, &self.selection.options().zone, &mut name);
+                let Some((writer, indexes)) = &mut rows else {
+                    return out.file(&name, codec)?.write(row.record().raw());
+                };
+                out.divert(&name, codec)?;
+                with_writer!(writer, |it| it.write_fields(
                     row,
-                    fields,
-                },
-                row.record().raw(),
-            )
-        }
-    });
-    // Records keep their input order, so keys are never in the form of a last part.
-    job.each(move |name, record, out| out.file(name, codec)?.write(record))
-        .without_user_code()
+                    Range::clone(indexes),
+                    out
+                ))
+            }
+        });
+        job.map_only()
+    }
+
+    /// Orders each file by the fields at `key`, and then as the input has them.
+    fn sorted(self, key: Range<usize>) -> Job<'j> {
+        let job = self.selection.map_rows(move || {
+            let (mut name, mut values, key) = (Vec::new(), Vec::new(), key.clone());
+            move |row, out| {
+                (self.template).fill(row, &self.selection.options().zone, &mut name);
+                let value = match self.rows {
+                    None => row.record().raw(),
+                    Some(rows) => {
+                        let encode =
+                            |to: &mut Encoder<'_>| row.encode_key(rows.indexes.clone(), to);
+                        let len = Encoder::write_at(&mut values, 0, encode);
+                        &values[..len]
+                    }
+                };
+                let (name, fields) = (&name, key.clone());
+                out.emit(SortKey { name, row, fields }, value)
+            }
+        });
+        // Records keep their input order, so keys are never in the form of a last part.
+        let job = job.each(move |name, value, out| {
+            out.start_file(name)?;
+            match self.rows {
+                None => out.write(value),
+                Some(rows) => rows.write_encoded(value, out),
+            }
+        });
+        job.without_user_code()
+    }
 }
 
 /// A name, then the fields to sort by. Only the name is read back.
