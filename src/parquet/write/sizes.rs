@@ -1,0 +1,61 @@
+//! How large row groups and pages are, and the memory that this takes.
+
+use super::batch::{BATCH_ROWS, BATCH_SIZE, KEPT_CAPACITY};
+use crate::budget::Needs;
+use crate::engine::Engine;
+use crate::memory::{KIB, MIB};
+
+/// The subject of a refusal.
+pub(crate) const WRITING: &str = "writing Parquet";
+/// Pieces are written to a spill file or to the output once there is this much of them.
+pub(super) const WRITE: usize = 256 * KIB;
+/// What the `parquet` crate holds of one column of one row group as it writes a footer.
+pub(super) const CHUNK_METADATA: usize = KIB;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Sizes {
+    /// A row group ends at this many bytes of cells, or at this many rows.
+    pub(super) group: usize,
+    pub(super) rows: usize,
+    /// The bytes of a page before compression. A reader holds one for each column.
+    pub(super) page: usize,
+    /// The most bytes and values in a dictionary.
+    pub(super) dictionary: usize,
+    pub(super) entries: usize,
+    /// For the footers that are being written.
+    pub(super) footers: usize,
+}
+
+impl Sizes {
+    pub(crate) fn of(engine: &Engine) -> Self {
+        let memory = engine.memory_limit();
+        // Threads are given up before row groups get too small to be worth reading.
+        let least = (memory / 16).min(8 * MIB);
+        let group = (memory / (4 * engine.thread_limit() + 4)).clamp(least, 32 * MIB);
+        Self {
+            group,
+            rows: group / 32,
+            page: (group / 16).min(MIB),
+            dictionary: group / 8,
+            entries: group / 128,
+            footers: memory / 2,
+        }
+    }
+
+    /// A row group with what may arrive before it is seen to be full.
+    pub(super) fn buffer(self) -> usize {
+        self.group + 4 * BATCH_SIZE
+    }
+
+    /// What each thread that writes holds beside its compressor: a batch, a row group, and indexes,
+    /// nulls, a dictionary with its table and the copies of a page, none above an eighth of that.
+    pub(crate) fn per_thread(self) -> usize {
+        KEPT_CAPACITY + 8 * BATCH_ROWS + self.buffer() + self.group * 7 / 8 + WRITE
+    }
+
+    /// The row group that is filling, and a long row in its batch, its group, and its page.
+    pub(crate) fn needs(self) -> Needs {
+        let needs = Needs::new().fixed(WRITING, self.buffer());
+        needs.record_copies(WRITING, 5)
+    }
+}
