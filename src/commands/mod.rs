@@ -5,6 +5,7 @@ mod count;
 mod describe;
 mod field_args;
 mod hadoop;
+mod join;
 mod printer;
 mod ranges;
 mod run;
@@ -44,6 +45,8 @@ enum Verb {
     Sort(sort::Sort),
     #[command(about = count::EXAMPLES.lines().next())]
     Count(count::Count),
+    #[command(about = join::EXAMPLES.lines().next())]
+    Join(join::Join),
     #[command(about = split::EXAMPLES.lines().next())]
     Split(split::Split),
     #[command(about = run::EXAMPLES.lines().next())]
@@ -63,6 +66,7 @@ pub fn run() -> ExitCode {
         Verb::Describe(describe) => exit_code(describe.run()),
         Verb::Sort(sort) => sort.run(),
         Verb::Count(count) => exit_code(count.run()),
+        Verb::Join(join) => exit_code(join.run()),
         Verb::Split(split) => exit_code(split.run()),
         Verb::Run(run) => exit_code(run.run()),
         Verb::Hadoop(hadoop) => exit_code(hadoop.run()),

@@ -42,7 +42,7 @@ impl JoinKind {
 }
 
 /// One of a join's two inputs.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Side {
     Left,
     Right,

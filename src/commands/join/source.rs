@@ -1,0 +1,89 @@
+//! One side of a join: its input, its keys, and what its files' heads show.
+
+use std::time::SystemTime;
+
+use super::glance::Glance;
+use crate::fields::{Field, Inventory, Looking, Options, RecordFormat, Selection, Survey};
+use crate::{Destination, Engine, Input, Result};
+
+pub struct Source<'a> {
+    /// It has no format yet.
+    pub input: Input,
+    pub options: Options,
+    /// As the user wrote them.
+    pub keys: &'a [Field],
+    pub glance: Glance,
+    /// Whether its records are lines of numbered columns, in no format.
+    pub is_plain: bool,
+    /// The names that the keys and the conditions want of a format.
+    names: Vec<String>,
+    engine: &'a Engine,
+    destination: &'a Destination,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(
+        input: Input,
+        options: Options,
+        keys: &'a [Field],
+        engine: &'a Engine,
+        destination: &'a Destination,
+    ) -> Result<Self> {
+        let selection = Selection::new(keys.to_vec(), options.clone())?;
+        let glance = Glance::of(&input, &options, engine, destination)?;
+        let is_named = selection.needs_format() || glance.has_schema || has_groups(&options)?;
+        Ok(Self {
+            is_plain: !is_named,
+            names: selection.names().to_vec(),
+            input,
+            options,
+            keys,
+            glance,
+            engine,
+            destination,
+        })
+    }
+
+    /// All its fields.
+    pub fn inventory(&self) -> Result<Inventory> {
+        Inventory::of(&self.input, self.looking())
+    }
+
+    /// Whether every file is a CSV.
+    pub fn is_csv(&self) -> Result<bool> {
+        Inventory::is_all_csv(&self.input, self.looking())
+    }
+
+    /// Whether its format was given as one whose fields are numbered columns.
+    pub fn is_table(&self) -> bool {
+        matches!(
+            self.options.format,
+            Some(RecordFormat::Csv | RecordFormat::Tsv)
+        )
+    }
+
+    /// The numbered column that `key` is, or the first of them, from 0.
+    pub fn column_of(&self, key: &Field) -> Option<usize> {
+        let named = (self.options.columns.iter()).position(|name| name == key.stem());
+        named.or_else(|| usize::try_from(key.column_span()?[0] - 1).ok())
+    }
+
+    fn looking(&self) -> Looking<'_> {
+        Looking {
+            options: &self.options,
+            names: &self.names,
+            engine: self.engine,
+            destination: self.destination,
+        }
+    }
+}
+
+/// Whether a regex names any fields.
+fn has_groups(options: &Options) -> Result<bool> {
+    let regex = Options {
+        regex: options.regex.clone(),
+        ..Options::default()
+    };
+    let has_names = |survey: Survey| !survey.names.is_empty();
+    Survey::of(&regex, SystemTime::UNIX_EPOCH, b"", true).map(has_names)
+}
