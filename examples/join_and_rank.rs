@@ -12,7 +12,7 @@
 
 use std::cmp::Reverse;
 
-use kway::{Destination, Engine, Error, Input, Job, Record, Result};
+use kway::{Destination, Engine, Error, Input, Job, JoinKind, Record, Result};
 
 fn two_words(line: Record<'_>) -> Result<(&str, &str)> {
     let words = str::from_utf8(line.text())?.split_once(' ');
@@ -25,27 +25,22 @@ fn main() -> Result<()> {
     };
     let cities = Job::map(|line, out| {
         let (id, city) = two_words(line)?;
-        out.emit(id, (Some(city), 0u64))
+        out.emit(id, city)
     });
     let amounts = Job::map(|line, out| {
         let (id, cents) = two_words(line)?;
-        out.emit(id, (None::<&str>, cents.parse::<u64>()?))
+        out.emit(id, cents.parse::<u64>()?)
     });
-    cities
-        .with_input(Input::new([orders]), amounts)
-        .reduce_into(|_id, values, out| {
-            let (mut city, mut total) = (None, 0);
-            for (home, cents) in values {
-                (city, total) = (city.or(home), total + cents);
-            }
-            out.emit(city.as_deref().unwrap_or("unknown"), total)
-        })
+    // A full join also has the orders of unknown customers, and the customers with no order.
+    amounts
+        .join(JoinKind::Full, Input::new([customers]), cities)
+        .each_into(|_id, cents, city, out| out.emit(city.unwrap_or("unknown"), cents.unwrap_or(0)))
         .combine(|total, more| *total += more)
         .each_into(|city, cents, out| out.emit(Reverse(cents), city))
         .limit(10)
         .each(|Reverse(cents), city, out| out.write((city, cents)))
         .run(
-            &Input::new([customers]),
+            &Input::new([orders]),
             &Destination::stdout(),
             &Engine::new(),
         )?;

@@ -2,7 +2,9 @@
 //!
 //! Records go through the real collectors, combining table, buffer sort, run writer, merge passes,
 //! cutter and loser tree. Each range must hold the next records of the model, know its rank, and
-//! start a new group.
+//! start a new group. A workload whose records keep their order is also [joined](join).
+
+mod join;
 
 use std::collections::HashMap;
 
@@ -20,35 +22,38 @@ const MIB: usize = 1 << 20;
 pub struct Reach {
     pub stats: Stats,
     pub ranges: usize,
+    /// The pairs that its join gave.
+    pub pairs: usize,
 }
 
 /// Checks the workload that `bytes` describe.
 pub fn check(bytes: &[u8]) -> Reach {
     let workload = Workload::new(&mut Choices(bytes));
-    verify(&workload, Engine::new()).unwrap()
+    let (mut reach, settings) = (verify(&workload, Engine::new()).unwrap(), workload.settings);
+    if settings.keeps_order {
+        let engine = settings
+            .engine(Engine::new())
+            .spill_size(8 * settings.block_size);
+        reach.pairs = join::verify(&workload, &engine);
+    }
+    reach
 }
 
 /// Runs `workload`, and panics at the first record that is not the model's.
 pub fn verify(workload: &Workload, engine: Engine) -> Result<Reach> {
     let settings = workload.settings;
-    let engine = engine
-        .memory(32 * MIB)
-        .reserve(if settings.is_tight {
-            21 * MIB - settings.threads * MIB / 2
-        } else {
-            0
-        })
-        .max_record_size(2 * LONGEST)
-        .threads(settings.threads)
-        .merge_factor(settings.fan_in)
-        .spill_codec(settings.codec)
-        .spill_dir(std::env::temp_dir());
+    let engine = settings.engine(engine).reserve(if settings.is_tight {
+        21 * MIB - settings.threads * MIB / 2
+    } else {
+        0
+    });
     let shuffle = Shuffle::new(&engine, settings.block_size, settings.rules());
     let model = Model::new(settings, collect(workload, &shuffle)?);
     let ranges = model.compare(&shuffle.final_merge()?)?;
     Ok(Reach {
         stats: shuffle.stats(),
         ranges,
+        pairs: 0,
     })
 }
 
@@ -134,6 +139,16 @@ impl Settings {
             Group::Prefix(_) => start + key[start..].iter().position(|&b| b == 0).unwrap() + 1,
             Group::Partition => start,
         }]
+    }
+
+    fn engine(self, engine: Engine) -> Engine {
+        engine
+            .memory(32 * MIB)
+            .max_record_size(2 * LONGEST)
+            .threads(self.threads)
+            .merge_factor(self.fan_in)
+            .spill_codec(self.codec)
+            .spill_dir(std::env::temp_dir())
     }
 
     fn rules(self) -> Rules {

@@ -1,6 +1,7 @@
 //! The typed API against answers worked out in memory, under engines that must not change them.
 
 mod guide;
+mod joining;
 mod mapping;
 mod misuse;
 mod named;
