@@ -300,7 +300,7 @@ impl<'j> MapStage<'_, 'j> {
         worker: &mut Worker,
     ) -> Result<Option<ReadBuffer>> {
         let (chunk, len) = (&taken.chunk, taken.chunk.bytes().len() as u64);
-        if len > 0 {
+        if len > 0 || chunk.left_out() > 0 {
             let collector = worker.context.collector.as_ref();
             let context = collector.map_or(&self.job.context, Collector::context);
             context.spill_files.add_input(len);
