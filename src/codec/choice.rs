@@ -120,6 +120,12 @@ impl Codec {
         }
     }
 
+    /// The level, if the format is zstd.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn zstd_level(self) -> Option<i32> {
+        (self.kind == CodecKind::Zstd).then_some(self.level)
+    }
+
     fn bad_level(self, level: &str) -> Error {
         let accepted = match self.kind.levels().map(RangeInclusive::into_inner) {
             Some((least, most)) if least < most => format!("its levels are {least} to {most}"),

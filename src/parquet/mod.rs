@@ -1,3 +1,4 @@
 //! Parquet files, read and written.
 
 pub(crate) mod read;
+pub(crate) mod write;
