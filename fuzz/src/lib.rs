@@ -17,6 +17,7 @@ pub mod keys;
 pub mod merge;
 mod numbers;
 mod records;
+pub mod sequence;
 pub mod stamps;
 pub mod templates;
 pub mod w3c;

@@ -1,15 +1,15 @@
 //! Runs the fuzz targets' checks on seeded bytes and on their saved corpus.
 
 #[path = "../../fuzz/src/lib.rs"]
-mod checks;
+pub mod checks;
 
 use std::panic::catch_unwind;
 use std::sync::{Arc, OnceLock};
 
 use checks::workload::{Fold, Settings, Step, Workload};
 use checks::{
-    archives, codecs, conditions, containers, damage, documents, fields, keys, merge, stamps,
-    templates, w3c,
+    archives, codecs, conditions, containers, damage, documents, fields, keys, merge, sequence,
+    stamps, templates, w3c,
 };
 use kway::{Engine, ErrorKind, Faults};
 
@@ -46,6 +46,12 @@ fn the_merge_agrees_with_its_model() {
 fn a_damaged_run_is_an_error_and_never_a_wrong_record() {
     let reported = replay("damage", 400, 300, damage::check);
     assert!(reported.iter().filter(|&&it| it).count() > 100);
+}
+
+#[test]
+fn a_sequence_file_gives_its_pairs_or_an_error() {
+    let reported = replay("sequence", 300, 200, sequence::check);
+    assert!(reported.iter().filter(|&&it| it).count() > 60);
 }
 
 #[test]
