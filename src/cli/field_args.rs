@@ -16,8 +16,9 @@ use crate::{Error, Input, Job, Result, Stats};
 pub(crate) const FIELDS_HELP: &str = "\
 A FIELD is a number from 1 (-1 is the last; 2-3 and 6- are spans), a name, or one of @time, @level,
 @message, @line, @lineno and @file. A dot reaches into JSON, logfmt and query strings: message.user.
-Modifiers follow a colon: num, time, duration, size, lower, desc, or the buckets year, month, day,
-hour, minute. 'kway describe FILE' lists a file's fields.
+Modifiers follow a colon: num, time, duration, size, lower, pattern, desc; the buckets year, month,
+week, day, hour, minute, second, or such as 5m; a bin's width, as in ms:100. 'kway describe FILE'
+lists a file's fields.
 
 Names by format:
   access        ip user time method url path query protocol status bytes referrer agent
@@ -36,6 +37,10 @@ pub struct FieldArgs {
     /// join with and, or, not; repeatable
     #[arg(long = "where", value_name = "CONDITION", allow_hyphen_values = true)]
     filters: Vec<OsString>,
+
+    /// Make a field with an SQL expression, as in 'ms=round(took::duration * 1000)'; repeatable
+    #[arg(long = "let", value_name = "NAME=EXPR")]
+    lets: Vec<String>,
 
     /// access, alb, cri, csv, docker, envoy, haproxy, json, log, logfmt, s3, syslog, tsv or w3c [default: told from each file]
     #[arg(long, value_parser = parsed::<RecordFormat>)]
@@ -125,6 +130,8 @@ impl FieldArgs {
             each: self.each.clone(),
             year: self.year,
             separator,
+            lets: (self.lets.iter().map(|it| it.parse())).collect::<Result<_>>()?,
+            lookup: None,
             filters: filters.collect::<Result<_>>()?,
             time_format: self.time_format.clone(),
             zone: self.timezone.clone().unwrap_or_default(),

@@ -38,7 +38,7 @@ pub struct TooLong;
 impl Arithmetic {
     /// The result for two integers, if it is one and quickly had.
     #[inline(always)]
-    pub fn on_integers(self, a: i64, b: i64) -> Option<i64> {
+    fn on_integers(self, a: i64, b: i64) -> Option<i64> {
         match self {
             Self::Add => a.checked_add(b),
             Self::Subtract => a.checked_sub(b),
@@ -49,6 +49,25 @@ impl Arithmetic {
             Self::RoundDown => a.checked_sub(a.checked_rem_euclid(b)?),
             Self::RoundUp => (b == 1).then_some(a),
             Self::Round => (b >= 0).then_some(a),
+        }
+    }
+
+    /// The same for any two small numbers, each a mantissa and its scale.
+    #[inline(always)]
+    pub fn on_small(self, (a, a_scale): (i64, u8), (b, b_scale): (i64, u8)) -> Option<(i64, u8)> {
+        let scale = a_scale.max(b_scale);
+        let widen =
+            |n: i64, by: u8| n.checked_mul((*POWERS.get(usize::from(by))?).try_into().ok()?);
+        match self {
+            _ if scale == 0 => Some((self.on_integers(a, b)?, 0)),
+            Self::Multiply if a_scale + b_scale <= Number::MAX_SCALE => {
+                Some((a.checked_mul(b)?, a_scale + b_scale))
+            }
+            Self::Add | Self::Subtract | Self::Remainder | Self::RoundDown => {
+                let (a, b) = (widen(a, scale - a_scale)?, widen(b, scale - b_scale)?);
+                Some((self.on_integers(a, b)?, scale))
+            }
+            _ => None,
         }
     }
 
@@ -93,6 +112,15 @@ impl Arithmetic {
             _ => Integer::div_ceil(&a, &b).times(&b)?,
         };
         Decimal::new(digits, scale)
+    }
+}
+
+impl<'a> Number<'a> {
+    /// `digits` × 10^-`scale`. `text` holds its digits if they are many.
+    pub(super) fn of_decimal(digits: i128, scale: u8, text: &'a mut Vec<u8>) -> Self {
+        let scale = scale.into();
+        let number = Decimal { digits, scale }.number(text);
+        number.expect("far fewer digits than the most")
     }
 }
 
@@ -365,8 +393,9 @@ mod tests {
                 let (mut ours, mut theirs) = (Vec::new(), Vec::new());
                 let want = operation.on::<BigInt>(x, y).unwrap().number(&mut theirs);
                 assert_eq!(operation.apply(x, y, &mut ours).transpose().unwrap(), want);
-                if let (0, 0, Some(quick)) = (a.1, b.1, operation.on_integers(a.0, b.0)) {
-                    assert_eq!(Ok(quick.into()), want, "{operation:?} {x} {y}");
+                if let Some((mantissa, scale)) = operation.on_small(a, b) {
+                    let quick = Number::Small { mantissa, scale };
+                    assert_eq!(Ok(quick), want, "{operation:?} {x} {y}");
                 }
             }
         }

@@ -54,7 +54,12 @@ pub enum Wanted {
     Duration,
     Size,
     TimeOrDuration,
+    Level,
+    Truth,
+    Integer,
     FewerDigits,
+    NearerTime,
+    LessText,
 }
 
 impl Wanted {
@@ -63,6 +68,7 @@ impl Wanted {
             FieldType::Time | FieldType::Bucket(_) => Self::Time,
             FieldType::Duration => Self::Duration,
             FieldType::Size => Self::Size,
+            FieldType::Level => Self::Level,
             _ => Self::Number,
         }
     }
@@ -75,6 +81,11 @@ impl Wanted {
             Self::Duration => "is not a duration".into(),
             Self::Size => "is not a size".into(),
             Self::TimeOrDuration => "is not a time or a duration".into(),
+            Self::Level => "is not a level".into(),
+            Self::Truth => "is neither true nor false".into(),
+            Self::Integer => "is not a whole number of 64 bits".into(),
+            Self::NearerTime => "leads to a time outside the years of four digits".into(),
+            Self::LessText => "makes more text than one record may have".into(),
             Self::FewerDigits => format!("needs a number of more than {MAX_DIGITS} digits"),
         }
     }
@@ -90,6 +101,11 @@ impl Span {
     #[inline]
     pub fn made(copies: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> Self {
         Self::of(Slot::made(copies, write))
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        self.end - self.start
     }
 
     #[inline]

@@ -157,7 +157,7 @@ fn is_misspelled(name: &str, key: &str) -> bool {
         && parts.iter().all(is_slip)
 }
 
-fn nearest<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
+pub fn nearest<'a>(name: &str, known: &'a [String]) -> Option<&'a String> {
     let (name, nested) = (name.to_lowercase(), format!(".{name}"));
     let likeness = |key: &String| match key.ends_with(&nested) {
         true => 1.0,

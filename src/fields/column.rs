@@ -2,15 +2,14 @@
 
 use super::arithmetic::Arithmetic;
 use super::cell::{Blame, Cell, Cells, Span, Wanted};
+use super::context::Context;
 use super::level::Level;
 use super::number::Number;
 use super::scan::text::{copy_value, lowercase_from, push_value};
 use super::scan::{Form, Line, Slot, bits};
 use super::shape::push_pattern;
 use super::spec::{Field, FieldType};
-use super::time::{Clock, Zone};
 use super::units;
-use super::value::Value;
 
 /// How one field is read from the records of one file.
 #[derive(Clone, Copy)]
@@ -27,72 +26,6 @@ pub struct Column {
     pub multi_line: bool,
     pub dash_is_nothing: bool,
     keeps_json: bool,
-}
-
-/// What the cells of a batch refer to, and what converting them takes.
-pub struct Context<'a> {
-    pub lines: &'a [Line<'a>],
-    pub copies: &'a mut Vec<u8>,
-    /// For text on its way from the copies to their end.
-    pub spare: &'a mut Vec<u8>,
-    pub clock: &'a Clock,
-}
-
-impl Context<'_> {
-    #[inline(always)]
-    pub fn bytes(&self, span: Span, row: usize) -> &[u8] {
-        span.bytes(self.lines[row].text, self.copies)
-    }
-
-    #[inline(always)]
-    pub fn value(&self, cell: &Cell, row: usize) -> Value<'_> {
-        cell.value(self.lines[row].text, self.copies)
-    }
-
-    /// The text that `cell` prints as.
-    #[inline]
-    pub fn printed(&mut self, cell: &Cell, row: usize) -> Span {
-        match *cell {
-            Cell::Bad(span, _) => span,
-            _ => (cell.span()).unwrap_or_else(|| self.print(cell, row, &self.clock.zone)),
-        }
-    }
-
-    #[inline(never)]
-    fn print(&mut self, cell: &Cell, row: usize, zone: &Zone) -> Span {
-        self.spare.clear();
-        (cell.value(self.lines[row].text, self.copies)).write(zone, self.spare);
-        Span::made(self.copies, |to| to.extend_from_slice(self.spare))
-    }
-
-    /// The text that `write` makes of `span`.
-    #[inline]
-    pub fn rewrite(
-        &mut self,
-        span: Span,
-        row: usize,
-        write: impl FnOnce(&[u8], &mut Vec<u8>),
-    ) -> Span {
-        span.rewritten(self.lines[row].text, self.copies, self.spare, write)
-    }
-
-    /// `operation` on two cells that are numbers, unless that takes too many digits.
-    pub fn calculate(
-        &mut self,
-        operation: Arithmetic,
-        cells: [&Cell; 2],
-        row: usize,
-    ) -> Option<Cell> {
-        let values = cells.map(|it| it.value(self.lines[row].text, self.copies));
-        let [Value::Number(a), Value::Number(b)] = values else {
-            return Some(Cell::None);
-        };
-        let result = operation.apply(a, b, self.spare).ok()?;
-        Some(Cell::of(
-            result.map_or(Value::None, Value::Number),
-            self.copies,
-        ))
-    }
 }
 
 /// One column's part of a batch.
@@ -237,24 +170,21 @@ impl Column {
         bad | self.finish(rows.wanted, rows.cells, context)
     }
 
-    /// The same for values that were computed. Empty text is no value.
-    pub fn cast_all(
-        &self,
-        from: &Cells,
-        rows: u64,
-        cells: &mut Cells,
-        context: &mut Context<'_>,
-    ) -> u64 {
-        let keeps_text = !self.lower && matches!(self.kind, FieldType::Text | FieldType::AsMarked);
+    /// The same for values that were computed, and are in the cells. Empty text is no value.
+    pub fn cast_all(&self, rows: u64, cells: &mut Cells, context: &mut Context<'_>) -> u64 {
+        use FieldType::{AsMarked, Number, Text};
+        let keeps_text = !self.lower && matches!(self.kind, Text | AsMarked);
+        let keeps_numbers = matches!(self.kind, Number | AsMarked);
         let mut bad = 0;
         for row in bits(rows) {
-            match from[row] {
-                Cell::Text(start, end) if keeps_text && start < end => {
-                    cells[row] = Cell::Text(start, end);
-                }
-                ref cell => {
-                    self.cast(cell, row, context, &mut cells[row]);
-                    bad |= u64::from(cells[row].is_bad()) << row;
+            let cell = &mut cells[row];
+            match *cell {
+                Cell::Text(start, end) | Cell::OtherText(Span { start, end })
+                    if keeps_text && start < end => {}
+                Cell::SmallNumber(..) if keeps_numbers => {}
+                _ => {
+                    self.cast(cell, row, context);
+                    bad |= u64::from(cell.is_bad()) << row;
                 }
             }
         }
@@ -263,23 +193,24 @@ impl Column {
 
     /// Gives one value the column's type.
     #[inline]
-    pub fn cast(&self, from: &Cell, row: usize, context: &mut Context<'_>, cell: &mut Cell) {
+    pub fn cast(&self, cell: &mut Cell, row: usize, context: &mut Context<'_>) {
         use FieldType::{AsMarked, Bucket, Duration, Level, Number, Size, Time};
-        *cell = match (*from, self.kind) {
+        match (&*cell, self.kind) {
             (Cell::None | Cell::Bad(..), _)
             | (Cell::SmallNumber(..) | Cell::LongNumber(_), Number | Size | AsMarked)
             | (Cell::Time(_), Time | AsMarked)
             | (Cell::Bucket(_), AsMarked)
-            | (Cell::Level(_), Level | AsMarked) => *from,
+            | (Cell::Level(_), Level | AsMarked) => {}
             // A bare number is no duration.
-            (Cell::SmallNumber(..) | Cell::LongNumber(_), Duration) if self.own == Duration => {
-                *from
-            }
+            (Cell::SmallNumber(..) | Cell::LongNumber(_), Duration)
+            | (Cell::Bucket(_), Bucket(_))
+                if self.own == self.kind => {}
+            (Cell::Truth(_), AsMarked) if !self.keeps_json => {}
+            (&Cell::Truth(truth), Number) => *cell = Cell::SmallNumber(truth.into(), 0),
             (Cell::Time(time), Bucket(period)) => {
-                Cell::Bucket(time.bucket(period, &context.clock.zone))
+                *cell = Cell::Bucket(time.bucket(period, &context.clock.zone));
             }
-            (Cell::Truth(truth), Number) => Cell::SmallNumber(truth.into(), 0),
-            _ => return self.cast_as_text(from, row, context, cell),
+            _ => self.cast_as_text(&{ *cell }, row, context, cell),
         }
     }
 
@@ -288,7 +219,8 @@ impl Column {
         if let (Cell::Bucket(bucket), FieldType::Time | FieldType::Bucket(_)) = (from, self.kind)
             && let Some(start) = context.clock.start_of(*bucket)
         {
-            return self.cast(&Cell::Time(start), row, context, cell);
+            *cell = Cell::Time(start);
+            return self.cast(cell, row, context);
         }
         let mut span = context.printed(from, row);
         if self.lower {
@@ -319,10 +251,11 @@ impl Column {
         };
         for row in bits(rows) {
             let cell = &mut cells[row];
-            if let (Cell::SmallNumber(integer, 0), 0) = (&mut *cell, scale)
-                && let Some(bound) = Arithmetic::RoundDown.on_integers(*integer, mantissa)
+            if let Cell::SmallNumber(digits, decimals) = *cell
+                && let Some(bound) =
+                    Arithmetic::RoundDown.on_small((digits, decimals), (mantissa, scale))
             {
-                *integer = bound;
+                *cell = Cell::SmallNumber(bound.0, bound.1);
             } else if !cell.is_bad() {
                 let width = Cell::SmallNumber(mantissa, scale);
                 let bound = context.calculate(Arithmetic::RoundDown, [cell, &width], row);
@@ -360,8 +293,8 @@ impl Column {
             ([], _) => Cell::None,
             (b"-", _) if self.dash_is_nothing => Cell::None,
             (_, FieldType::AsMarked) if form == Form::Json && self.keeps_json => Cell::Json(span),
-            (_, FieldType::AsMarked) if form != Form::Number => Cell::OtherText(span),
-            (_, FieldType::Text) => Cell::OtherText(span),
+            (_, FieldType::AsMarked) if form != Form::Number => Cell::text(span),
+            (_, FieldType::Text) => Cell::text(span),
             (_, FieldType::AsMarked | FieldType::Number) => {
                 return self.read_number(span, text, cell);
             }

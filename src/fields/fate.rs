@@ -2,12 +2,14 @@
 
 use super::batch::Batch;
 use super::cell::{Blame, Cell, Wanted};
+use super::graph::Step;
 use super::options::BadRecords;
 use super::plan::Plan;
 use super::query::Query;
 use super::report::{Fault, Faults, Tally};
 use super::scan::notes;
-use super::spec::FieldType;
+use super::spec::{Field, FieldType};
+use super::units;
 use crate::input::Chunk;
 use crate::{Error, ErrorKind, Result, excerpt};
 
@@ -68,7 +70,9 @@ impl Unusual<'_> {
             }
         }
         if has(notes::ODD_LEVEL) {
-            let column = plan.columns.iter().find(|it| it.kind == FieldType::Level);
+            let columns = plan.columns.iter().zip(&query.graph.nodes);
+            let mut read = columns.filter(|it| matches!(it.1.step, Step::Read));
+            let column = read.find(|it| it.0.kind == FieldType::Level).map(|it| it.0);
             let slot = column.map(|it| batch.space.slots[row * plan.finder.width() + it.slot]);
             let level = slot
                 .unwrap_or_default()
@@ -122,15 +126,30 @@ fn describe_bad_value(
         panic!("a bad record has no bad value");
     };
     let value = span.bytes(text, &batch.space.scratch.copies);
+    let node = &query.graph.nodes[column as usize];
+    let (stem, shown) = (excerpt(node.field.stem().as_bytes()), excerpt(value));
+    let verb = match node.step {
+        Step::Read | Step::Fetch(..) => "is",
+        Step::Cast if node.field.source != Field::computed("").source => "is",
+        _ => "cannot be computed from",
+    };
+    let detail = format!(
+        "field {stem} {verb} '{shown}', which {}",
+        wanted.complaint()
+    );
+    let is_computing = !query.options.lets.is_empty() && wanted == Wanted::Number;
     let hint = match wanted {
         Wanted::Time => {
             "--time-format describes other stamps; --bad-records skip leaves such records out"
         }
+        _ if is_computing && plan.clock.parse(value).is_some() => {
+            "in an expression, a cast reads it as a time: start::time"
+        }
+        _ if is_computing && units::parse_duration(value).is_some() => {
+            "in an expression, a cast reads it as seconds: took::duration"
+        }
         _ => "--bad-records skip leaves such records out; keep takes them as having no value",
     };
-    let stem = excerpt(query.field(column as usize).stem().as_bytes());
-    let (shown, complaint) = (excerpt(value), wanted.complaint());
-    let detail = format!("field {stem} is '{shown}', which {complaint}");
     let explained = plan.clock.explain(value).filter(|_| wanted == Wanted::Time);
     let explained = explained.map(|it| it + "; --bad-records keep takes it as having no time");
     (detail, explained.unwrap_or_else(|| hint.into()))

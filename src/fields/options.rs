@@ -4,9 +4,11 @@ use std::str::FromStr;
 use std::time::SystemTime;
 
 use super::condition::{Filter, typed_operand};
+use super::expression::Let;
 use super::formats::RecordFormat;
 use super::formats::log_format::LogFormat;
 use super::level::Level;
+use super::lookup::Lookup;
 use super::number::Number;
 use super::pattern::Pattern;
 use super::spec::{Field, FieldSource, FieldType, Role};
@@ -30,6 +32,11 @@ pub struct Options {
     pub each: Option<String>,
     /// What lies between numbered fields, in place of blanks, or between a CSV's cells.
     pub separator: Option<Vec<u8>>,
+    /// Fields that are computed. Each may use those before it, and hides any other of its name.
+    pub lets: Vec<Let>,
+    /// A table whose columns are fields too.
+    #[doc(hidden)]
+    pub lookup: Option<Lookup>,
     /// Conditions that a record must all meet.
     pub filters: Vec<Filter>,
     /// A strptime pattern for stamps in none of the usual forms.
@@ -59,6 +66,8 @@ impl Default for Options {
             columns: Vec::new(),
             each: None,
             separator: None,
+            lets: Vec::new(),
+            lookup: None,
             filters: Vec::new(),
             time_format: None,
             zone: Zone::default(),
@@ -102,6 +111,15 @@ impl Options {
             Ok(key)
         };
         bounds.iter().map(encode).collect()
+    }
+
+    /// The names of the lookup's columns and of the computed fields, each once.
+    pub(crate) fn computed_names(&self) -> Vec<String> {
+        let mut names = self.lookup.as_ref().map(Lookup::names).unwrap_or_default();
+        for name in self.lets.iter().map(|it| it.name().to_owned()) {
+            names.extend((!names.contains(&name)).then_some(name));
+        }
+        names
     }
 
     pub(super) fn clock(&self, modified: SystemTime) -> Clock {

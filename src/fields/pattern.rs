@@ -43,6 +43,21 @@ enum Form {
 }
 
 impl Pattern {
+    /// The error says what is wrong with `text`.
+    pub(super) fn new(text: &str) -> Result<Self, String> {
+        let (characters, for_characters) = compile(text, true)?;
+        let (bytes, for_bytes) = compile(text, false).ok().unzip();
+        let mut escapes = text.split(r"\x").skip(1);
+        let is_high = |it: char| it.to_digit(16).is_some_and(|digit| digit >= 8);
+        Ok(Self {
+            text: text.into(),
+            characters,
+            bytes,
+            names_bytes: escapes.any(|digits| digits.starts_with(is_high)),
+            memory_per_thread: for_characters + for_bytes.unwrap_or(0),
+        })
+    }
+
     /// Whether the expression matches anywhere in `text`.
     #[inline]
     pub fn is_match(&self, text: &[u8]) -> bool {
@@ -150,6 +165,58 @@ impl Matcher {
         found.is_some()
     }
 
+    /// Gives `each` the matches in `text` for as long as it returns true, as a way to ask where a
+    /// group lies. Without `has_groups` only the whole match is known, which is quicker.
+    pub fn each_match(
+        &mut self,
+        text: &[u8],
+        has_groups: bool,
+        mut each: impl FnMut(&dyn Fn(usize) -> Option<(usize, usize)>) -> bool,
+    ) {
+        let count = if has_groups { self.slots.len() } else { 2 };
+        let slots = &mut self.slots[..count];
+        self.pattern.search(text, |regex, form, searched| {
+            let cache = self.caches[form as usize].get_or_insert_with(|| regex.create_cache());
+            // Where the last match ended, in what is searched and in `text`.
+            let (mut from, mut last) = (0, None::<(usize, usize)>);
+            while from <= searched.len() {
+                slots.fill(None);
+                regex.search_slots_with(cache, &Input::new(searched).range(from..), slots);
+                let (Some(start), Some(end)) = (slots[0], slots[1]) else {
+                    break;
+                };
+                let (passed, own) = last.unwrap_or_default();
+                let place =
+                    |at: NonMaxUsize| match (searched.len() == text.len(), at.get() - passed) {
+                        (true, ahead) => own + ahead,
+                        (false, ahead) => {
+                            own + before_mending(&text[own..text.len().min(own + ahead + 4)], ahead)
+                        }
+                    };
+                let slot = |index: usize| (*slots.get(index)?).map(place);
+                let group =
+                    |index: usize| Some((slot(index.checked_mul(2)?)?, slot(2 * index + 1)?));
+                // Nothing is not matched again where a match has ended.
+                if last.is_none() || end.get() > passed {
+                    if !each(&group) {
+                        return true;
+                    }
+                    last = Some((end.get(), place(end)));
+                }
+                let is_inside = |byte: &&u8| *byte & 0xc0 == 0x80;
+                from = end.get();
+                if start == end {
+                    from += 1 + searched[from..]
+                        .iter()
+                        .skip(1)
+                        .take_while(is_inside)
+                        .count();
+                }
+            }
+            last.is_some()
+        });
+    }
+
     /// Where a group lies in the text that was last given to [`capture`](Self::capture).
     #[inline]
     pub fn group(&self, index: usize) -> Option<(usize, usize)> {
@@ -211,19 +278,9 @@ impl FromStr for Pattern {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (characters, for_characters) = compile(text, true).map_err(|reason| {
+        Self::new(text).map_err(|reason| {
             let text = excerpt(text.as_bytes());
             Error::usage(format!("invalid regex '{text}': {reason}"))
-        })?;
-        let (bytes, for_bytes) = compile(text, false).ok().unzip();
-        let mut escapes = text.split(r"\x").skip(1);
-        let is_high = |it: char| it.to_digit(16).is_some_and(|digit| digit >= 8);
-        Ok(Self {
-            text: text.into(),
-            characters,
-            bytes,
-            names_bytes: escapes.any(|digits| digits.starts_with(is_high)),
-            memory_per_thread: for_characters + for_bytes.unwrap_or(0),
         })
     }
 }

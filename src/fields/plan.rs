@@ -10,12 +10,13 @@ use super::finder::{Finder, Made};
 use super::format::{Found, Framing, Header};
 use super::formats::RecordFormat;
 use super::framing::Continued;
+use super::graph::{Node, Step};
 use super::query::Query;
 use super::sample::Sample;
 use super::spec::{Field, FieldSource, FieldType, MODIFIERS, Role};
 use super::time::Clock;
 use super::{rest, roles};
-use crate::{Error, Result};
+use crate::{Error, Result, excerpt};
 
 pub struct Plan {
     pub format: Option<RecordFormat>,
@@ -28,6 +29,9 @@ pub struct Plan {
     /// For each of those, the test that it is read for.
     tests: Vec<Option<Test>>,
     pub clock: Clock,
+    /// These two are for the refusal of a name.
+    computed_names: Vec<String>,
+    carets: Vec<(String, String)>,
 }
 
 impl Plan {
@@ -63,15 +67,25 @@ impl Plan {
             format,
             framing,
             finder: Finder::new(opened, sample),
-            columns: Vec::new(),
+            columns: vec![Column::plain(0, FieldType::Text); query.graph.nodes.len()],
             found: Vec::new(),
-            tests: Vec::new(),
+            tests: query.all_fields().map(|_| None).collect(),
+            computed_names: query.options.computed_names(),
+            carets: query.graph.carets.clone(),
             clock,
         };
-        for (index, node) in query.graph.nodes.iter().enumerate() {
+        let nodes = &query.graph.nodes;
+        for node in nodes {
+            let found = plan.want(&node.field, query, sample, file_name)?;
+            plan.found.push(found);
+        }
+        plan.check_lookup(query, sample)?;
+        // A column's type may depend on those of its inputs, and the selected ones are no inputs.
+        for index in (query.fields.len()..nodes.len()).chain(0..query.fields.len()) {
+            let (node, found) = (&nodes[index], plan.found[index]);
             let field = &node.field;
-            let found = plan.want(field, query, sample, file_name)?;
             let own = match (&field.source, found) {
+                (FieldSource::Computed(_), _) => plan.computed_kind(nodes, node),
                 (FieldSource::Name(name), _) if times.contains(name) => FieldType::Time,
                 (FieldSource::Role(role), _) => role.kind(),
                 (_, found) => found.map_or(FieldType::Text, |it| it.kind),
@@ -89,13 +103,65 @@ impl Plan {
             }
             let mut column = Column::new(index, field, own, kind);
             column.slot = found.map_or_else(|| plan.finder.new_slot(), |it| it.slot);
-            column.multi_line = plan.framing.framer.is_some();
-            column.dash_is_nothing = dash_is_nothing && field.source != FieldSource::File;
-            plan.columns.push(column);
-            plan.tests.push(test);
-            plan.found.push(found);
+            if matches!(node.step, Step::Read) {
+                column.multi_line = plan.framing.framer.is_some();
+                column.dash_is_nothing = dash_is_nothing && field.source != FieldSource::File;
+            }
+            (plan.columns[index], plan.tests[index]) = (column, test);
         }
         Ok(plan)
+    }
+
+    /// The type of each of the inputs of `node`. NULL has none.
+    pub fn input_kinds(
+        &self,
+        nodes: &[Node],
+        node: &Node,
+    ) -> impl ExactSizeIterator<Item = Option<FieldType>> {
+        node.inputs.iter().map(|&input| match nodes[input].step {
+            Step::Constant(_, kind) => kind,
+            _ => Some(self.columns[input].kind),
+        })
+    }
+
+    /// The type of a computed column before its modifiers.
+    fn computed_kind(&self, nodes: &[Node], node: &Node) -> FieldType {
+        let inputs: Vec<_> = self.input_kinds(nodes, node).collect();
+        let kind = match &node.step {
+            Step::Constant(_, kind) => *kind,
+            Step::Cast => inputs[0],
+            Step::Call(function) => Some(function.kind(&inputs)),
+            Step::Choose(chooser) => Some(chooser.kind(&inputs)),
+            Step::Fetch(.., kind) => Some(*kind),
+            Step::Read | Step::Judge(_) | Step::Probe(_) => None,
+        };
+        kind.unwrap_or(FieldType::AsMarked)
+    }
+
+    /// Refuses a bare name that the file has, as well as the table.
+    fn check_lookup(&self, query: &Query, sample: &Sample<'_>) -> Result<()> {
+        let nodes = query.graph.nodes.iter();
+        let mut fetched = nodes
+            .filter(|it| matches!(it.step, Step::Fetch(..)))
+            .peekable();
+        let mut names = fetched
+            .peek()
+            .map(|_| self.names(sample))
+            .unwrap_or_default();
+        names.extend(query.options.own_names().map(Vec::from));
+        let is_had = |name: &&str| {
+            names
+                .iter()
+                .any(|it| it.eq_ignore_ascii_case(name.as_bytes()))
+        };
+        let shared = fetched
+            .map(|it| it.field.stem().trim_matches('"'))
+            .find(is_had);
+        shared.map_or(Ok(()), |name| {
+            let name = excerpt(name.as_bytes());
+            let message = format!("both the input and the table have a field '{name}'");
+            Err(Error::usage(message).with_hint(format!("lookup.{name} is the table's")))
+        })
     }
 
     /// The test that `column` is read for.
@@ -172,6 +238,15 @@ impl Plan {
         format.map(|it| it.names(sample)).unwrap_or_default()
     }
 
+    /// Those, and the names of computed fields.
+    pub fn known_names(&self, sample: &Sample<'_>) -> Vec<Vec<u8>> {
+        let mut names = self.names(sample);
+        for name in self.computed_names.iter().map(|it| it.clone().into_bytes()) {
+            names.extend((!names.contains(&name)).then_some(name));
+        }
+        names
+    }
+
     /// Whether the file has no place for some name that the query uses.
     pub fn lacks_a_name(&self, query: &Query) -> bool {
         let mut fields = query.all_fields().zip(&self.found);
@@ -185,7 +260,9 @@ impl Plan {
             (Some(format), true) => format!("as {format} it has"),
             (Some(format), false) => format!("it looks like {format}, with"),
         };
-        let mut clue = Clue::of_name(name, &owner, &self.names(sample));
+        let mut clue = Clue::of_name(name, &owner, &self.known_names(sample));
+        let caret = self.carets.iter().find(|it| it.0 == name);
+        clue.instead += caret.map_or("", |it| &it.1);
         if name.contains(':') {
             clue.hint = format!("the modifiers are {MODIFIERS}");
         }

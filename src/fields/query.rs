@@ -4,11 +4,14 @@ use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use super::condition::Comparison;
+use super::expression::{Allowance, Function};
 use super::formats::RecordFormat;
 use super::graph::Graph;
+use super::lookup::Lookup;
 use super::options::Options;
 use super::pattern::Pattern;
 use super::sample::Sample;
+use super::scan::BATCH;
 use super::spec::{Field, FieldSource, Role};
 use super::time::Clock;
 use crate::Result;
@@ -30,11 +33,6 @@ pub struct Query {
 
 impl Query {
     /// A query that asks nothing.
-    pub fn new(_: Vec<Field>, options: Options) -> Self {
-        Self::bare(options)
-    }
-
-    /// A query that asks nothing.
     pub fn bare(mut options: Options) -> Self {
         if options.each.is_some() {
             options.format.get_or_insert(RecordFormat::Json);
@@ -55,9 +53,9 @@ impl Query {
         }
     }
 
-    pub fn asking(fields: Vec<Field>, options: Options) -> Result<Self> {
+    pub fn new(fields: Vec<Field>, options: Options) -> Result<Self> {
         let mut query = Self::bare(options);
-        query.graph = Graph::new(&fields, &query.options.filters)?;
+        query.graph = Graph::new(&fields, &query.options, &query.options.clock(query.began))?;
         query.fields = query.all_fields().take(fields.len()).cloned().collect();
         let (mut names, mut has_role) = (Vec::new(), false);
         for field in query.all_fields() {
@@ -87,13 +85,28 @@ impl Query {
         &self.graph.nodes[column].field
     }
 
+    /// How many times a record's length the text may have that expressions make of it.
+    pub fn record_copies(&self) -> usize {
+        Allowance::copies_for(self.graph.functions().filter(|it| it.copies_text()).count())
+    }
+
     /// The memory that its columns and its regexes take.
     pub fn needs(&self) -> Needs {
         let options = &self.options;
         let tests = || self.comparisons().filter_map(Comparison::pattern);
-        let patterns = || tests().chain(&options.regex).chain(&options.record_start);
+        let calls = || self.graph.functions().filter_map(Function::pattern);
+        let patterns = || {
+            tests()
+                .chain(calls())
+                .chain(&options.regex)
+                .chain(&options.record_start)
+        };
         let sum = |size: fn(&Pattern) -> usize| patterns().map(size).sum();
-        Needs::new()
+        let computes = self.graph.functions().next().is_some();
+        let (computing, lookup) = ("computing these fields", options.lookup.as_ref());
+        (lookup.map_or_else(Needs::new, Lookup::needs))
+            .per_mapper(computing, usize::from(computes) * BATCH * Allowance::BASE)
+            .record_copies(computing, self.record_copies())
             .per_mapper("reading so many fields", self.graph.nodes.len() * 8 * KIB)
             .per_mapper("matching these patterns", sum(Pattern::memory_per_thread))
             .fixed("matching these patterns", sum(Pattern::fixed_memory))

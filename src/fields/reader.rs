@@ -299,7 +299,7 @@ impl Reader {
                 names.extend((!names.contains(&name)).then_some(name));
             }
         });
-        names.extend(plan.names(&sample));
+        names.extend(plan.known_names(&sample));
         Clue::of_name(name, OWNER, &names)
     }
 }

@@ -33,7 +33,7 @@ pub(super) struct Times {
 impl Selection {
     /// Refuses what can be seen to be wrong without reading a file.
     pub fn new(fields: Vec<Field>, options: Options) -> Result<Arc<Self>> {
-        let query = Query::asking(fields, options)?;
+        let query = Query::new(fields, options)?;
         check(&query)?;
         Ok(Arc::new(Self {
             query,

@@ -151,6 +151,23 @@ impl Field {
         Self::new(FieldSource::Computed(usize::MAX), name)
     }
 
+    /// The same field, called `name` in messages.
+    pub(super) fn spelled(self, name: &str) -> Self {
+        Self {
+            spelling: name.into(),
+            stem_len: name.len(),
+            ..self
+        }
+    }
+
+    /// The field with one more modifier, if `modifier` is one that changes values.
+    pub(super) fn with_modifier(&self, modifier: &str) -> Option<Result<Self>> {
+        let mut field = self.clone();
+        field.spelling = format!("{self}:{modifier}");
+        (is_modifier(modifier) && modifier != "desc")
+            .then(|| field.modify([modifier].into_iter()).map(|()| field))
+    }
+
     /// Parses fields that are separated by commas.
     pub fn list(text: &str) -> Result<Vec<Self>> {
         text.split(',').map(str::parse).collect()
@@ -272,7 +289,9 @@ impl Field {
         match self.kind {
             Some(kind) => kind,
             None if own == FieldType::Level => own,
-            None if self.numeric && own != FieldType::Time => FieldType::Number,
+            None if self.numeric && !matches!(own, FieldType::Time | FieldType::Bucket(_)) => {
+                FieldType::Number
+            }
             None if self.lower => FieldType::Text,
             None => own,
         }

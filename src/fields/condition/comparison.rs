@@ -6,8 +6,9 @@ use std::time::SystemTime;
 use ipnet::IpNet;
 
 use super::operator::Operator;
-use super::rule::{Constant, Rule, Set, Test};
+use super::rule::{Rule, Set, Test};
 use crate::fields::cell::Wanted;
+use crate::fields::constant::Constant;
 use crate::fields::level::Level;
 use crate::fields::number::Number;
 use crate::fields::pattern::Pattern;

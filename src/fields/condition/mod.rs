@@ -15,10 +15,10 @@ use std::str::FromStr;
 
 pub(super) use comparison::{Comparison, Setting, typed_operand};
 pub(super) use judge::{Judge, Outcome};
+pub(super) use operator::Operator;
 pub(crate) use rows::{RowFilter, RowJudge};
 pub(super) use rule::Test;
 
-use super::pattern::Pattern;
 use super::spec::Field;
 use crate::{Error, Result};
 
@@ -54,10 +54,6 @@ impl Filter {
     /// The leaves, in the order in which they were written.
     pub(super) fn comparisons(&self) -> &[Comparison] {
         &self.comparisons
-    }
-
-    pub(super) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
-        self.comparisons.iter().filter_map(Comparison::pattern)
     }
 }
 

@@ -45,10 +45,11 @@ impl Operator {
     /// Whether a value passes that stands in this order to the operand.
     #[inline]
     pub fn accepts(self, order: Ordering) -> bool {
+        use Operator::{AtLeast, AtMost, Equal, Greater, Less, NotEqual};
         match order {
-            Ordering::Less => matches!(self, Self::Less | Self::AtMost),
-            Ordering::Equal => matches!(self, Self::AtMost | Self::AtLeast),
-            Ordering::Greater => matches!(self, Self::Greater | Self::AtLeast),
+            Ordering::Less => matches!(self, Less | AtMost | NotEqual),
+            Ordering::Equal => matches!(self, AtMost | AtLeast | Equal),
+            Ordering::Greater => matches!(self, Greater | AtLeast | NotEqual),
         }
     }
 }

@@ -8,7 +8,8 @@ use super::judge::Judge;
 use super::rule::Test;
 use crate::fields::cell::{Cell, Cells};
 use crate::fields::clue::Clue;
-use crate::fields::column::{Column, Context};
+use crate::fields::column::Column;
+use crate::fields::context::Context;
 use crate::fields::options::{BadRecords, Options};
 use crate::fields::scan::{BATCH, Line, PADDING};
 use crate::fields::spec::{Field, FieldType};
@@ -70,7 +71,7 @@ impl RowFilter {
         RowJudge {
             filter: self,
             judge: Judge::new(std::slice::from_ref(&self.filter), keeps_bad),
-            cells: vec![[Cell::None; BATCH]; 1 + self.leaves.len()],
+            cells: vec![[Cell::None; BATCH]; self.leaves.len()],
             copies: Vec::new(),
             spare: Vec::new(),
         }
@@ -106,7 +107,7 @@ fn is_key(name: &str, field: &Field) -> bool {
 pub(crate) struct RowJudge<'a> {
     filter: &'a RowFilter,
     judge: Judge,
-    /// Of each comparison, and last those that are on their way there. A row is a batch of one.
+    /// Of each comparison. A row is a batch of one.
     cells: Vec<Cells>,
     copies: Vec<u8>,
     spare: Vec<u8>,
@@ -125,14 +126,11 @@ impl RowJudge<'_> {
             spare: &mut self.spare,
             clock,
         };
-        let (given, cells) = self
-            .cells
-            .split_last_mut()
-            .expect("one more than the leaves");
+        let cells = &mut self.cells;
         let outcome = self.judge.run(1, |leaf, rows, tester| {
             let (column, test) = &leaves[leaf];
-            given[0] = Cell::of(value(column.index), context.copies);
-            column.cast_all(given, rows, &mut cells[leaf], context);
+            cells[leaf][0] = Cell::of(value(column.index), context.copies);
+            column.cast_all(rows, &mut cells[leaf], context);
             tester.test(test, rows, lines, &cells[leaf], context.copies)
         });
         match self.filter.policy {

@@ -8,6 +8,7 @@ use ipnet::IpNet;
 
 use super::operator::Operator;
 use crate::fields::cell::{Cell, Wanted};
+use crate::fields::constant::Constant;
 use crate::fields::level::Level;
 use crate::fields::number::Number;
 use crate::fields::pattern::Matcher;
@@ -38,34 +39,6 @@ pub enum Rule {
         duration: Constant,
         clock: Box<Clock>,
     },
-}
-
-/// A [`Value`] that owns its text.
-pub enum Constant {
-    Detached(Value<'static>),
-    LongNumber(Box<[u8]>),
-    Text(Box<[u8]>),
-}
-
-impl Constant {
-    #[inline]
-    pub fn value(&self) -> Value<'_> {
-        match self {
-            Self::Detached(value) => *value,
-            Self::LongNumber(text) => Value::Number(Number::Long(text)),
-            Self::Text(text) => Value::Text(text),
-        }
-    }
-}
-
-impl From<Value<'_>> for Constant {
-    fn from(value: Value<'_>) -> Self {
-        match value {
-            Value::Text(text) => Self::Text(text.into()),
-            Value::Number(Number::Long(text)) => Self::LongNumber(text.into()),
-            _ => Self::Detached(value.detached().unwrap_or(Value::None)),
-        }
-    }
 }
 
 /// What `=` or `in` accepts.

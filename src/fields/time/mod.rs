@@ -7,6 +7,7 @@ mod bucket;
 mod clock;
 mod cursor;
 mod ending;
+mod format;
 mod mark;
 mod pattern;
 mod readings;
@@ -28,6 +29,7 @@ pub use bucket::Bucket;
 pub(crate) use bucket::Period;
 pub(crate) use clock::Clock;
 pub(super) use cursor::after_colours;
+pub(super) use format::TimeFormat;
 pub use zone::Zone;
 
 /// The calendar repeats itself after this long.
@@ -113,7 +115,7 @@ impl Time {
 
     /// The date and time in `zone`, and the years to add to it.
     #[inline(always)]
-    fn local(self, zone: &Zone) -> (DateTime, i16) {
+    pub(super) fn local(self, zone: &Zone) -> (DateTime, i16) {
         let (instant, more_years) = self.within_jiff();
         (zone.0.to_datetime(instant), more_years)
     }
