@@ -43,6 +43,7 @@ mod constant;
 mod context;
 mod convert;
 mod detect;
+mod drafts;
 mod expression;
 mod fate;
 mod finder;
@@ -71,6 +72,7 @@ mod sample;
 mod scan;
 mod selection;
 mod shape;
+mod sieve;
 mod spec;
 mod survey;
 #[cfg(test)]

@@ -113,6 +113,11 @@ impl Reader {
             })?;
             fault?;
         }
+        // Its record is counted and reported when it comes again.
+        if chunk.is_draft() {
+            return Ok(Tally::default());
+        }
+        self.tally.filtered += chunk.left_out();
         self.finish(file, chunk.bytes());
         Ok(self.tally)
     }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::clue::Clue;
 use super::format::Header;
+use super::lookup::Lookup;
 use super::options::Options;
 use super::plan::Plan;
 use super::query::Query;
@@ -63,7 +64,9 @@ impl Selection {
 
     /// What the user should be told once the job is done: broken records, fields that a file lacks.
     pub fn warnings(&self) -> Vec<String> {
-        self.reports().whole.warnings(&self.query)
+        let mut warnings = self.reports().whole.warnings(&self.query);
+        warnings.extend(self.options().lookup.as_ref().and_then(Lookup::warning));
+        warnings
     }
 
     /// Whether there is nothing to parse or to leave out.

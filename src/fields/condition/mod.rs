@@ -5,6 +5,7 @@
 //! batch of records.
 
 mod comparison;
+mod foresight;
 mod judge;
 mod operator;
 mod parse;

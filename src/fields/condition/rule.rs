@@ -57,7 +57,7 @@ pub struct Set {
 
 impl Set {
     #[inline]
-    fn contains(&self, value: Value<'_>) -> bool {
+    pub(super) fn contains(&self, value: Value<'_>) -> bool {
         let is_listed = match (value, &self.values[..]) {
             (Value::Text(text), values) if self.ignores_case => (values.iter())
                 .any(|it| matches!(it, Constant::Text(it) if it.eq_ignore_ascii_case(text))),

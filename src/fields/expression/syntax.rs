@@ -140,7 +140,9 @@ impl Text<'_> {
                     let whole = unit.map(|unit| format!("{text} {unit}").to_lowercase());
                     let whole = whole.filter(|it| units::duration(it.as_bytes(), &mut Vec::new()));
                     let taken = 1 + usize::from(whole.is_some());
-                    cast(whole.unwrap_or(text.clone()), "duration").into_iter().for_each(push);
+                    cast(whole.unwrap_or(text.clone()), "duration")
+                        .into_iter()
+                        .for_each(push);
                     taken
                 }
                 (_, "date" | "timestamp" | "timestamptz", [Some(SingleQuotedString(text)), _]) => {

@@ -44,6 +44,11 @@ impl FromStr for Zone {
 }
 
 impl Zone {
+    /// Whether its clocks have never changed.
+    pub(crate) fn is_fixed(&self) -> bool {
+        self.0.following(Timestamp::MIN).next().is_none()
+    }
+
     /// Bytes that differ between zones whose offsets or abbreviations differ before 2100.
     pub(crate) fn fingerprint(&self) -> Vec<u8> {
         const YEAR_2100: i64 = 4_102_444_800;

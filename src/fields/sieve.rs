@@ -1,0 +1,104 @@
+//! Rules out a binary file's pieces by the bounds of their columns.
+
+use super::condition::Filter;
+use super::graph::{Node, Step};
+use super::number::Number;
+use super::options::BadRecords;
+use super::plan::Plan;
+use super::query::Query;
+use super::spec::FieldType;
+use super::time::Time;
+use super::value::Value;
+use crate::input::container::{Bounds, Sieve, Spelling};
+
+/// Stamps with no zone are in the order of their instants, but for a change of the clock.
+const CLOCK_CHANGE: i128 = 86_400_000_000_000;
+
+/// A job's filters, as they apply to one file.
+pub struct Filters {
+    plan: Plan,
+    /// For each of a filter's comparisons that reads a column as it is, its own index in the plan
+    /// and that column's in the schema.
+    filters: Vec<(Filter, Vec<Option<(usize, usize)>>)>,
+}
+
+impl Filters {
+    /// There are none if the job has to see records that it leaves out, in order to report on them.
+    pub fn new(query: &Query, plan: Plan) -> Option<Self> {
+        let (nodes, options) = (&query.graph.nodes, &query.options);
+        let Node {
+            step: Step::Judge(filters),
+            inputs: leaves,
+            ..
+        } = &nodes[query.graph.filter?]
+        else {
+            return None;
+        };
+        let is_level = |&leaf: &usize| plan.columns[leaf].kind == FieldType::Level;
+        if options.bad_records == Some(BadRecords::Keep)
+            || options.regex.is_some()
+            || plan.found.iter().flatten().any(|it| !it.is_promised)
+            || leaves.iter().any(is_level)
+        {
+            return None;
+        }
+        let marked = plan.finder.format.as_ref()?.marked_columns();
+        let mut leaves = leaves.iter().map(|&leaf| {
+            let (field, slot) = (&nodes[leaf].field, plan.found[leaf]?.slot);
+            let is_changed = field.lower || field.pattern || field.bin_width().is_some();
+            let is_as_stored = matches!(nodes[leaf].step, Step::Read) && !is_changed;
+            let column = marked.iter().find(|it| it.1 == slot && is_as_stored)?;
+            Some((leaf, column.0))
+        });
+        let with_leaves = |it: &Filter| {
+            let own = leaves.by_ref().take(it.comparisons().len());
+            (it.clone(), own.collect())
+        };
+        let filters = filters.iter().map(with_leaves).collect();
+        Some(Self { plan, filters })
+    }
+
+    /// The result of the comparison of the plan's column `leaf`, if it is the same for all rows.
+    fn result(&self, leaf: usize, bounds: &Bounds) -> Option<bool> {
+        let test = self.plan.test(leaf);
+        let without_value = test.between(Value::None, Value::None);
+        let Some(([least, most], spelling)) = &bounds.ends else {
+            return without_value;
+        };
+        let [least, most] = match (spelling, self.plan.columns[leaf].kind) {
+            (Spelling::Number, FieldType::AsMarked | FieldType::Number) => {
+                [Number::parse(least)?, Number::parse(most)?].map(Value::Number)
+            }
+            (Spelling::Text, FieldType::AsMarked | FieldType::Text) => {
+                [Value::Text(least), Value::Text(most)]
+            }
+            (Spelling::Text, FieldType::Time) if bounds.are_stamps => {
+                [self.time(least, -1)?, self.time(most, 1)?]
+            }
+            _ => return None,
+        };
+        // Empty text is no value either.
+        let may_lack = bounds.may_lack || least == Value::Text(b"");
+        (test.between(least, most)).filter(|&it| !may_lack || without_value == Some(it))
+    }
+
+    /// A bound of the instants of stamps, on the `side` of them that has this sign.
+    fn time(&self, stamp: &[u8], side: i128) -> Option<Value<'static>> {
+        let time = self.plan.clock.parse(stamp)?;
+        let is_exact = stamp.ends_with(b"Z") || self.plan.clock.zone.is_fixed();
+        let margin = if is_exact { 0 } else { side * CLOCK_CHANGE };
+        Time::from_nanoseconds(time.nanoseconds() + margin).map(Value::Time)
+    }
+}
+
+impl Sieve for Filters {
+    fn rules_out(&self, bounds_of: &dyn Fn(usize) -> Option<Bounds>) -> bool {
+        self.filters.iter().any(|(filter, leaves)| {
+            let result = |index: usize| {
+                let (leaf, column) = leaves[index]?;
+                self.result(leaf, &bounds_of(column)?)
+            };
+            filter.foreseen(&result) == Some(false)
+        })
+    }
+}
