@@ -54,6 +54,13 @@ impl Cat {
         let (labels, width) = (labels(&fields, &[]), fields.len());
         let mut reading = field_args.reading(args, fields, writes)?;
         reading.input = paced(reading.input);
+        // The last record within a limit has to be waited for to its end.
+        if self.limit.is_none() {
+            reading.input = reading.input.drafts();
+        }
+        if form.is_some() {
+            reading.input = reading.input.fields_only();
+        }
         if reading.takes_every_line && form.is_none() && self.limit.is_none() {
             let copy = Job::map_chunks(|| |chunk, out| out.main().write_records(chunk.bytes()));
             return reading.run(copy.map_only());
@@ -67,9 +74,17 @@ impl Cat {
             let mut writer = printer.as_ref().map(Printer::writer);
             move |chunk, out| {
                 let most = wanted.load(Relaxed);
-                let tally = reader.read_at_most(most, chunk, |row| match &mut writer {
-                    None => out.write(row.record().raw()),
-                    Some(writer) => with_writer!(writer, |it| it.write_fields(row, 0..width, out)),
+                let tally = reader.read_at_most(most, chunk, |row| {
+                    let record = row.record();
+                    match (&mut writer, record.claim()) {
+                        (None, written) => {
+                            (record.raw().get(written..)).map_or(Ok(()), |it| out.write(it))
+                        }
+                        (Some(writer), 0) => {
+                            with_writer!(writer, |it| it.write_fields(row, 0..width, out))
+                        }
+                        (Some(_), _) => Ok(()),
+                    }
                 })?;
                 if wanted.fetch_sub(tally.used, Relaxed) == tally.used {
                     out.stop_input();

@@ -84,8 +84,7 @@ impl Reading<'_> {
             form.is_from_csv = Some(Inventory::is_all_csv(&self.input, looking)?);
         }
         let printer = Printer::of(form, labels, options);
-        let terminator = self.args.input.terminator();
-        self.guarded_names = printer.prepare(&mut self.destination, terminator)?;
+        self.guarded_names = printer.prepare(&mut self.destination, self.args)?;
         Ok(printer)
     }
 
@@ -114,6 +113,7 @@ impl Reading<'_> {
         let mut warnings = self.selection.warnings();
         let guarded = stats.counters.get(GUARDED_CELLS).copied().unwrap_or(0);
         warnings.extend(guard_warning(guarded as usize + self.guarded_names));
+        warnings.extend(self.destination.warnings());
         self.damage.warn_with(&warnings);
         Ok(stats)
     }

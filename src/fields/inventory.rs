@@ -35,7 +35,8 @@ pub(crate) struct Looking<'a> {
 /// All the fields of an input.
 #[derive(Default)]
 pub(crate) struct Inventory {
-    /// The last may be the [rest](super::rest), which holds whatever the heads did not show.
+    /// The files' own, then the computed ones. The last may be the
+    /// [rest](super::rest), which holds whatever the heads did not show.
     pub fields: Vec<Field>,
     /// The type of each, as the first file that has it says.
     pub kinds: Vec<FieldType>,
@@ -56,12 +57,21 @@ struct Head {
 
 impl Inventory {
     pub(crate) fn of(input: &Input, looking: Looking<'_>) -> Result<Self> {
+        Self::taken(input, looking, true)
+    }
+
+    /// The same with no guess at a text's format, so that a first line is never taken for a header.
+    pub(crate) fn of_plain(input: &Input, looking: Looking<'_>) -> Result<Self> {
+        Self::taken(input, looking, false)
+    }
+
+    fn taken(input: &Input, looking: Looking<'_>, guesses: bool) -> Result<Self> {
         let mut all = Self {
             is_csv: true,
             ..Self::default()
         };
         let (mut first, mut width, mut has_rest) = (None::<(String, Head)>, None, false);
-        looking.at(input, |file, format, sample| {
+        looking.at(input, guesses, |file, format, sample| {
             let head = Head::of(format, sample, looking.options).map_err(|it| it.at(file))?;
             if let Some((name, first)) = &first {
                 head.check_against(first, name).map_err(|it| it.at(file))?;
@@ -75,6 +85,13 @@ impl Inventory {
             Ok(true)
         })?;
         all.format = first.and_then(|it| it.1.format);
+        for name in looking.options.computed_names() {
+            let field = Field::new(FieldSource::Name(name.clone()), &name);
+            match all.fields.iter().position(|it| it.stem() == name) {
+                Some(index) => (all.fields[index], all.kinds[index]) = (field, FieldType::AsMarked),
+                None => all.push(field, FieldType::AsMarked),
+            }
+        }
         if has_rest {
             let names = all.fields.iter().filter_map(|field| match &field.source {
                 FieldSource::Name(name) => Some(name.clone()),
@@ -90,7 +107,7 @@ impl Inventory {
     /// Whether every file of `input` is a CSV. It looks no further than the first that is not.
     pub(crate) fn is_all_csv(input: &Input, looking: Looking<'_>) -> Result<bool> {
         let mut is_csv = true;
-        looking.at(input, |_, format, _| {
+        looking.at(input, true, |_, format, _| {
             is_csv = format == Some(RecordFormat::Csv);
             Ok(is_csv)
         })?;
@@ -136,13 +153,14 @@ impl Looking<'_> {
     fn at(
         self,
         input: &Input,
+        guesses: bool,
         mut see: impl FnMut(&InputFile, Option<RecordFormat>, &Sample<'_>) -> Result<bool>,
     ) -> Result<()> {
         let mut options = self.options.clone();
         options.format = (options.format)
             .or(options.each.as_ref().map(|_| RecordFormat::Json))
             .or(options.log_format.as_ref().map(|_| RecordFormat::Custom));
-        let has_own_names = options.own_names().next().is_some();
+        let guesses = guesses && options.own_names().next().is_none();
         input.look(
             self.engine,
             self.destination.written(),
@@ -159,7 +177,7 @@ impl Looking<'_> {
                 } else if sample.lines().next().is_none() {
                     return Ok(true);
                 }
-                let guess = || Guess::of(&sample).filter(|_| !has_own_names);
+                let guess = || Guess::of(&sample).filter(|_| guesses);
                 see(
                     file,
                     options.format.or_else(|| Some(guess()?.format)),

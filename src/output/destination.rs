@@ -6,8 +6,12 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::budget::Needs;
 use crate::codec::Codec;
+use crate::engine::Engine;
 use crate::input::Written;
+#[cfg(feature = "parquet")]
+use crate::parquet::write::{Columns, Sizes, WRITING};
 use crate::store::{Status, status_of};
 
 type Header = dyn Fn() -> Option<Vec<u8>> + Send + Sync;
@@ -38,6 +42,9 @@ pub struct Destination {
     pub(super) overwrite: bool,
     pub(super) lazy_parts: bool,
     pub(super) old_part_names: bool,
+    /// If the files are Parquet: their columns, and the codec of their pages.
+    #[cfg(feature = "parquet")]
+    pub(super) parquet: Option<(Arc<Columns>, Codec)>,
 }
 
 impl Destination {
@@ -53,6 +60,8 @@ impl Destination {
             overwrite: false,
             lazy_parts: false,
             old_part_names: false,
+            #[cfg(feature = "parquet")]
+            parquet: None,
         }
     }
 
@@ -170,6 +179,62 @@ impl Destination {
                 overwrite: self.overwrite,
             }],
             Location::Folder(path) => vec![Written::Folder(path.clone())],
+        }
+    }
+
+    /// Makes its files Parquet, whose rows go to [`Output::batch`](super::Output::batch).
+    #[cfg(all(feature = "parquet", feature = "cli"))]
+    pub(crate) fn parquet(self, names: &[String], pages: Codec) -> Self {
+        Self {
+            parquet: Some((Arc::new(Columns::new(names)), pages)),
+            codec: Codec::NONE,
+            header: None,
+            ..self
+        }
+    }
+
+    pub(super) fn is_parquet(&self) -> bool {
+        #[cfg(feature = "parquet")]
+        if self.parquet.is_some() {
+            return true;
+        }
+        false
+    }
+
+    /// What the user should be told once the files are written.
+    #[cfg(feature = "cli")]
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        #[cfg(feature = "parquet")]
+        if let Some((columns, _)) = &self.parquet {
+            return columns.warnings();
+        }
+        Vec::new()
+    }
+
+    /// What the files' form holds for the whole of a job.
+    #[cfg_attr(not(feature = "parquet"), allow(unused_variables))]
+    pub(crate) fn needs(&self, engine: &Engine) -> Needs {
+        #[cfg(feature = "parquet")]
+        if self.parquet.is_some() {
+            return Sizes::of(engine).needs();
+        }
+        Needs::new()
+    }
+
+    /// What to call the writing in a refusal, and what each thread that writes the part files or
+    /// the one file holds for their form.
+    #[cfg_attr(not(feature = "parquet"), allow(unused_variables))]
+    pub(crate) fn writing(&self, engine: &Engine) -> (String, usize) {
+        #[cfg(feature = "parquet")]
+        if let Some((_, pages)) = &self.parquet {
+            return (
+                WRITING.into(),
+                Sizes::of(engine).per_thread() + pages.encoder_memory(),
+            );
+        }
+        match self.codec {
+            Codec::NONE => ("writing the output".into(), 0),
+            codec => (format!("writing {codec} output"), 0),
         }
     }
 

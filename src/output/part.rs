@@ -31,6 +31,9 @@ impl Part {
         let codec = destination.codec;
         let mut name = b"part".to_vec();
         self.push_suffix(&mut name, codec);
+        if destination.is_parquet() {
+            name.extend(b".parquet");
+        }
         if destination.old_part_names {
             name.drain(4..6);
         }

@@ -107,7 +107,8 @@ impl Sink {
         Arc::new(Self {
             files: Arc::clone(files),
             cancel: cancel.clone(),
-            is_independent,
+            // Row groups are filled one at a time.
+            is_independent: is_independent && !files.destination.is_parquet(),
             // The spans of a segment take some room too.
             max_set_aside: memory / (SEGMENT + SEGMENT / 16),
             state: Mutex::default(),

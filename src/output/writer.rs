@@ -13,6 +13,8 @@ use super::{Names, OutputPlan, Part, Row};
 use crate::codec::Codec;
 use crate::error::{Error, Result, excerpt};
 use crate::memory::Buffer;
+#[cfg(feature = "parquet")]
+use crate::parquet::write::{Batch, ParquetFiles};
 use crate::simd::copy;
 use crate::stats::Tally;
 
@@ -37,6 +39,9 @@ pub struct Output {
     part: Part,
     was_asked_for_part: Cell<bool>,
     named: Named,
+    /// Present if the main file is Parquet.
+    #[cfg(feature = "parquet")]
+    batch: Option<Batch>,
     delivery: Delivery,
     counters: HashMap<String, i64, rapidhash::fast::RandomState>,
 }
@@ -135,6 +140,8 @@ impl Output {
             records: 0,
             part,
             named: Named::new(names, plan),
+            #[cfg(feature = "parquet")]
+            batch: (sink.files.parquet.as_ref().filter(|_| plan.has_main)).map(ParquetFiles::join),
             delivery: Delivery::new(sink)?,
             counters: HashMap::default(),
         })
@@ -147,7 +154,12 @@ impl Output {
     pub(crate) fn finish_ticket(&mut self, is_last_of_file: bool) -> Result<()> {
         self.flush_main()?;
         self.named.flush(&mut self.delivery)?;
-        self.delivery.finish_ticket(is_last_of_file)
+        self.delivery.finish_ticket(is_last_of_file)?;
+        #[cfg(feature = "parquet")]
+        if let (Some(parquet), Some(_)) = (&self.delivery.sink.files.parquet, &self.batch) {
+            parquet.help()?;
+        }
+        Ok(())
     }
 
     /// Goes on to another part. The engine does this for tasks; it is for an
@@ -196,6 +208,10 @@ impl Output {
 
     /// Adds this thread's figures to the job's.
     pub(crate) fn close(self, tally: &Tally) -> Result<()> {
+        #[cfg(feature = "parquet")]
+        if let (Some(parquet), Some(_)) = (&self.delivery.sink.files.parquet, &self.batch) {
+            parquet.leave()?;
+        }
         tally.update(|stats| {
             stats.records_out += self.records;
             stats.bytes_out += self.delivery.bytes;
@@ -248,17 +264,58 @@ impl Output {
         while let Some((fitting, rest)) = bytes.split_at_checked(self.main_capacity - self.main_len)
         {
             self.write_main(fitting)?;
-            self.flush_main()?;
+            self.send_main()?;
             bytes = rest;
         }
         self.write_main(bytes)
     }
 
     fn flush_main(&mut self) -> Result<()> {
+        #[cfg(feature = "parquet")]
+        self.drain_batch()?;
+        self.send_main()
+    }
+
+    fn send_main(&mut self) -> Result<()> {
         let len = std::mem::take(&mut self.main_len);
         self.delivery
             .send_buffer(&self.main_target, &mut self.main, len)
     }
+}
+
+#[cfg(feature = "parquet")]
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
+impl Output {
+    /// Where the values of a Parquet file's rows go.
+    #[inline(always)]
+    pub(crate) fn batch(&mut self) -> Result<&mut Batch> {
+        self.batch.as_mut().ok_or_else(no_batch)
+    }
+
+    #[inline(always)]
+    pub(crate) fn end_batched_row(&mut self) -> Result<()> {
+        self.records += 1;
+        match self.batch()?.end_row()? {
+            true => self.drain_batch(),
+            false => Ok(()),
+        }
+    }
+
+    #[inline(never)]
+    fn drain_batch(&mut self) -> Result<()> {
+        let Some(mut batch) = self.batch.take() else {
+            return Ok(());
+        };
+        let drained = batch.drain(|bytes| self.write_main(bytes));
+        self.batch = Some(batch);
+        drained
+    }
+}
+
+#[cfg(feature = "parquet")]
+#[cold]
+fn no_batch() -> Error {
+    Error::usage("this stage of the job writes no Parquet")
 }
 
 #[cold]

@@ -20,6 +20,10 @@ pub struct TableArgs {
     #[arg(long)]
     json: bool,
 
+    /// Write Parquet, with typed columns; so does a name that ends in .parquet
+    #[arg(long, conflicts_with_all = ["csv", "json", "header", "raw_cells"])]
+    parquet: bool,
+
     /// Put the columns' names above rows that are between tabs
     #[arg(long, conflicts_with = "json")]
     header: bool,
@@ -101,28 +105,35 @@ impl TableArgs {
         self.wants_rows_in(output_name(args))
     }
 
-    fn wants_rows_in(&self, _name: &[u8]) -> bool {
-        self.flagged().is_some()
-    }
-
     /// Whether the command line has any of these options.
     pub fn is_given(&self) -> bool {
         self.flagged().is_some() || self.header || self.raw_cells
     }
 
-    fn flagged(&self) -> Option<Style> {
-        let flags = [(self.csv, Style::Csv), (self.json, Style::Json)];
+    fn wants_rows_in(&self, name: &[u8]) -> bool {
+        self.flagged().is_some() || Named::by_suffix(name) == Some(Named::Parquet)
+    }
+
+    fn flagged(&self) -> Option<Named> {
+        let flags = [
+            (self.csv, Named::Csv),
+            (self.json, Named::Json),
+            (self.parquet, Named::Parquet),
+        ];
         flags.into_iter().find(|it| it.0).map(|it| it.1)
     }
 
     fn form_of(&self, name: &[u8], args: &JobArgs) -> Result<Form> {
         let is_for_terminal = args.output.is_terminal() && args.output.codec.is_none();
-        let plain = match is_for_terminal {
-            true => Style::Terminal,
-            false => Style::Tabs,
+        let style = match self.flagged().or(Named::by_suffix(name)) {
+            Some(Named::Csv) => Style::Csv,
+            Some(Named::Json) => Style::Json,
+            Some(Named::Parquet) => parquet_style(name, args)?,
+            None if is_for_terminal => Style::Terminal,
+            None => Style::Tabs,
         };
         Ok(Form {
-            style: self.flagged().or(by_suffix(name)).unwrap_or(plain),
+            style,
             is_from_csv: None,
             header: self.header,
             raw_cells: self.raw_cells,
@@ -131,19 +142,55 @@ impl TableArgs {
     }
 }
 
+#[cfg(feature = "parquet")]
+fn parquet_style(name: &[u8], args: &JobArgs) -> Result<Style> {
+    if args.output.is_terminal() {
+        return Err(Error::usage("Parquet is not for a terminal")
+            .with_hint("name a file with -o FILE.parquet, or redirect the output"));
+    }
+    if let Some(suffix) = Codec::from_suffix(name).map(Codec::suffix) {
+        let message = format!("a Parquet file compresses its own pages, so it takes no '{suffix}'");
+        return Err(Error::usage(message).with_hint("end the name with .parquet"));
+    }
+    match args.output.codec {
+        Some(codec) if codec != Codec::NONE && codec.zstd_level().is_none() => Err(Error::usage(
+            format!("Parquet's pages cannot be written with {codec}"),
+        )
+        .with_hint("--codec may be zstd, zstd:LEVEL or none")),
+        _ => Ok(Style::Parquet),
+    }
+}
+
+#[cfg(not(feature = "parquet"))]
+fn parquet_style(_: &[u8], _: &JobArgs) -> Result<Style> {
+    Err(Error::usage("this kway was built without Parquet")
+        .with_hint("build it with the feature 'parquet'"))
+}
+
 /// The name of `-o`, or nothing.
 pub fn output_name(args: &JobArgs) -> &[u8] {
     let path = args.output.output.as_ref();
     path.map_or(b"", |path| path.as_os_str().as_encoded_bytes())
 }
 
-/// The style that a file's name asks for, before any codec's suffix.
-fn by_suffix(name: &[u8]) -> Option<Style> {
-    let codec = Codec::from_suffix(name).unwrap_or_default();
-    let name = &name[..name.len() - codec.suffix().len()];
-    match &*name[memchr::memrchr(b'.', name)?..].to_ascii_lowercase() {
-        b".csv" => Some(Style::Csv),
-        b".json" | b".jsonl" | b".ndjson" => Some(Style::Json),
-        _ => None,
+/// The forms that an option or a suffix can name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Named {
+    Csv,
+    Json,
+    Parquet,
+}
+
+impl Named {
+    /// A codec's suffix may follow.
+    fn by_suffix(name: &[u8]) -> Option<Self> {
+        let codec = Codec::from_suffix(name).unwrap_or_default();
+        let name = &name[..name.len() - codec.suffix().len()];
+        match &*name[memchr::memrchr(b'.', name)?..].to_ascii_lowercase() {
+            b".csv" => Some(Self::Csv),
+            b".json" | b".jsonl" | b".ndjson" => Some(Self::Json),
+            b".parquet" => Some(Self::Parquet),
+            _ => None,
+        }
     }
 }

@@ -1,10 +1,12 @@
-//! Writes rows of values: between tabs, as CSV, as JSON Lines, or as a table on a terminal.
+//! Writes rows of values: between tabs, as CSV, as JSON Lines, as Parquet, or as a table on a terminal.
 //!
 //! Each form is a [`RowWriter`] in a file of its own, and a line in [`Printer::writer`].
 
 mod csv;
 mod form;
 mod json;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod rest;
 mod table;
 mod tabs;
@@ -100,6 +102,8 @@ pub enum Style {
     Terminal,
     Csv,
     Json,
+    #[cfg(feature = "parquet")]
+    Parquet,
     /// One writer has to see all the rows, in order.
     Table(TableShape),
 }
@@ -115,11 +119,24 @@ impl Style {
 
     /// The fields to read if `fields` are to be written in this style.
     pub fn fields_for(self, fields: &[Field]) -> Vec<Field> {
-        let suited = |field: &Field| match self {
-            Self::Json => field.clone().keeping_json(),
-            _ => field.clone(),
+        let suited = |field: &Field| match self.is_typed() {
+            true => field.clone().keeping_json(),
+            false => field.clone(),
         };
         fields.iter().map(suited).collect()
+    }
+
+    /// Whether it tells a truth value from text, and takes fields as they come.
+    fn is_typed(self) -> bool {
+        self == Self::Json || self.is_parquet()
+    }
+
+    pub fn is_parquet(self) -> bool {
+        #[cfg(feature = "parquet")]
+        if self == Self::Parquet {
+            return true;
+        }
+        false
     }
 }
 
@@ -145,12 +162,12 @@ impl Printer {
                 is_for_terminal: form.is_for_terminal,
             },
             has_header: form.header,
-            drops_cells: form.style != Style::Json && options.bad_records == Some(BadRecords::Keep),
+            drops_cells: !form.style.is_typed() && options.bad_records == Some(BadRecords::Keep),
         }
     }
 
     /// Makes `destination` ready for the rows, and says how many cells of its header are guarded.
-    pub fn prepare(&self, destination: &mut Destination, terminator: u8) -> Result<usize> {
+    pub fn prepare(&self, destination: &mut Destination, args: &JobArgs) -> Result<usize> {
         let labels = self.columns();
         let (mut line, guarded) = match self.style {
             Style::Csv => self.quoting.header(&labels),
@@ -158,9 +175,15 @@ impl Printer {
                 let names: Vec<_> = labels.iter().map(|it| printable(it.as_bytes())).collect();
                 (names.join("\t").into_bytes(), 0)
             }
+            #[cfg(feature = "parquet")]
+            Style::Parquet => {
+                let pages = args.output.codec.unwrap_or(crate::codec::Codec::ZSTD);
+                *destination = destination.clone().parquet(&labels, pages);
+                return Ok(0);
+            }
             _ => return Ok(0),
         };
-        line.push(terminator);
+        line.push(args.input.terminator());
         let header = (!labels.is_empty()).then_some(line);
         *destination = destination.clone().header(move || header.clone());
         Ok(guarded)
@@ -171,6 +194,7 @@ impl Printer {
         matches!(self.style, Style::Tabs | Style::Csv).then(|| Cells {
             quoting: (self.style == Style::Csv).then_some(self.quoting),
             zone: self.zone.clone(),
+            drops_cells: self.drops_cells,
         })
     }
 
@@ -198,6 +222,8 @@ impl Printer {
             Style::Terminal => self.boxed(Tabs::new(zone, true)),
             Style::Csv => self.boxed(Csv::new(self.quoting, zone)),
             Style::Json => self.boxed(JsonLines::new(labels, zone)),
+            #[cfg(feature = "parquet")]
+            Style::Parquet => self.boxed(parquet::Parquet::new(zone)),
             Style::Table(shape) => Writer::Other(Box::new(Table::new(labels, shape, zone))),
         }
     }
@@ -222,9 +248,19 @@ pub struct Cells {
     /// Absent between tabs.
     quoting: Option<Quoting>,
     zone: Zone,
+    drops_cells: bool,
 }
 
 impl Cells {
+    /// Fails if a `rest` has a value that must not be left out. Its names get the prefix `side`.
+    pub fn check_rest(&self, rest: &[u8], side: &str) -> Result<()> {
+        let unlisted = Unlisted::all(rest).find(|it| !(it.is_cells && self.drops_cells));
+        unlisted.map_or(Ok(()), |it| {
+            let label = format!("{side}{}", String::from_utf8_lossy(it.name));
+            Err(rest::no_column_for(&label, &it))
+        })
+    }
+
     pub fn separator(&self) -> u8 {
         if self.quoting.is_some() { b',' } else { b'\t' }
     }

@@ -78,13 +78,23 @@ impl Split {
         let columns = (self.table).columns_of(&input, ending, args, field_args, &self.fields)?;
         let (form, columns) = columns.unzip();
         let columns = columns.unwrap_or_default();
-        let codec = self.settle_codec(&mut template)?;
+        let is_parquet = form.is_some_and(|it| it.style.is_parquet());
+        let codec = match is_parquet {
+            true => {
+                template.end_with(".parquet");
+                Codec::NONE
+            }
+            false => self.settle_codec(&mut template)?,
+        };
 
         let fields = [&template.fields[..], &self.sort_by, &columns].concat();
         let key = template.fields.len()..fields.len() - columns.len();
         let indexes = key.end..fields.len();
         let mut reading = field_args.reading(args, fields, Writes::in_form(form))?;
         reading.input = reading.input.format(reading.selection.clone());
+        if form.is_some() {
+            reading.input = reading.input.fields_only();
+        }
         reading.destination = reading.destination.codec(codec).lazy_parts();
         let printer = form.map(|it| reading.printer(it, &labels(&columns, &[])));
         let rows = printer.transpose()?.map(|printer| Rows {
@@ -97,7 +107,8 @@ impl Split {
             template: &template,
             rows: rows.as_ref(),
         };
-        reading.run(match key.is_empty() {
+        // A row group needs many rows of one file together.
+        reading.run(match key.is_empty() && !is_parquet {
             true => routing.in_input_order(codec),
             false => routing.sorted(key),
         })

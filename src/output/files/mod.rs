@@ -17,6 +17,8 @@ use crate::codec::{Checksum, Codec, PieceEncoder};
 use crate::engine::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::Listing;
+#[cfg(feature = "parquet")]
+use crate::parquet::write::ParquetFiles;
 
 /// A file in the output folder. The name is ignored if the destination is not a folder.
 #[derive(PartialEq, Eq)]
@@ -29,6 +31,9 @@ pub(super) struct Target {
 pub(crate) struct Files {
     pub(super) destination: Destination,
     shape: Shape,
+    /// If present, it takes what is appended, and makes the files of that at the commit.
+    #[cfg(feature = "parquet")]
+    pub(super) parquet: Option<ParquetFiles>,
 }
 
 enum Shape {
@@ -61,6 +66,9 @@ impl Files {
         Ok(Self {
             destination: destination.clone(),
             shape,
+            #[cfg(feature = "parquet")]
+            parquet: (destination.parquet.as_ref())
+                .map(|(columns, pages)| ParquetFiles::new(columns, pages.zstd_level(), context)),
         })
     }
 
@@ -79,6 +87,15 @@ impl Files {
         bytes: &[u8],
         checksum: Checksum,
     ) -> Result<()> {
+        #[cfg(feature = "parquet")]
+        if let Some(parquet) = &self.parquet {
+            let is_folder = self.destination.is_folder();
+            return parquet.append(if is_folder { &target.name } else { b"" }, bytes);
+        }
+        self.write(target, bytes, checksum)
+    }
+
+    fn write(&self, target: &Arc<Target>, bytes: &[u8], checksum: Checksum) -> Result<()> {
         let opening = || self.opening(target.codec, false);
         match &self.shape {
             Shape::Single(single) => single.append(bytes, checksum, opening),
@@ -90,12 +107,25 @@ impl Files {
     pub(crate) fn commit(&self, parts: impl Iterator<Item = super::Part>) -> Result<()> {
         let codec = self.destination.codec;
         let empty = || self.opening(codec, true);
+        let parts = parts.filter(|_| !self.destination.lazy_parts);
+        #[cfg_attr(not(feature = "parquet"), allow(unused_mut))]
+        let mut parts = parts.map(|part| part.target(&self.destination));
+        #[cfg(feature = "parquet")]
+        if let Some(parquet) = &self.parquet {
+            let write = |name: &[u8], bytes: &[u8]| {
+                let name = name.into();
+                self.write(&Arc::new(Target { name, codec }), bytes, Checksum::NONE)
+            };
+            match self.shape {
+                Shape::Single(_) => parquet.finish([Vec::new()].into_iter(), write)?,
+                Shape::Folder(_) => parquet.finish(parts.by_ref().map(|it| it.name), write)?,
+            }
+        }
         match &self.shape {
             Shape::Single(single) => single.commit(codec, empty),
             Shape::Folder(folder) => {
                 let empty = empty()?;
-                for part in parts.filter(|_| !self.destination.lazy_parts) {
-                    let target = Arc::new(part.target(&self.destination));
+                for target in parts.map(Arc::new) {
                     folder.append(&target, &[], Checksum::NONE, || Ok(empty.clone()))?;
                 }
                 folder.commit()

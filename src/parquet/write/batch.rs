@@ -11,15 +11,11 @@ use std::sync::Arc;
 
 use super::cell::{Cell, array, bytes};
 use super::columns::Columns;
+use super::sizes::{BATCH_ROWS, BATCH_SIZE, KEPT_CAPACITY, ROW_SHARE};
 use super::types::Seen;
 use crate::error::Result;
-use crate::memory::KIB;
+use crate::memory::{Size, too_small};
 
-/// A batch ends with the row that takes it to this size, while it is still in cache.
-pub(super) const BATCH_SIZE: usize = 128 * KIB;
-pub(super) const BATCH_ROWS: usize = 4096;
-/// The columns' buffers are kept up to this size in all.
-pub(super) const KEPT_CAPACITY: usize = 4 * BATCH_SIZE;
 const HEADER: usize = 16;
 
 pub(crate) struct Batch {
@@ -28,8 +24,10 @@ pub(crate) struct Batch {
     /// The column of the row's next value.
     next: usize,
     rows: usize,
-    /// Of the values, roughly.
+    /// Of the cells of the whole rows, and of the row that is being made.
     size: usize,
+    row_size: usize,
+    longest_row: usize,
     late: HashMap<String, usize, rapidhash::fast::RandomState>,
 }
 
@@ -43,13 +41,15 @@ struct Filling {
 }
 
 impl Batch {
-    pub(crate) fn new(columns: &Arc<Columns>) -> Self {
+    pub(super) fn new(columns: &Arc<Columns>, longest_row: usize) -> Self {
         Self {
             columns: (0..columns.fixed).map(|_| Filling::default()).collect(),
             shared: Arc::clone(columns),
             next: 0,
             rows: 0,
             size: 0,
+            row_size: 0,
+            longest_row,
             late: HashMap::default(),
         }
     }
@@ -61,7 +61,7 @@ impl Batch {
         let before = column.cells.len();
         column.seen.add(cell);
         cell.push_to(&mut column.cells);
-        self.size += column.cells.len() - before;
+        self.row_size += column.cells.len() - before;
         self.next += 1;
     }
 
@@ -82,15 +82,20 @@ impl Batch {
         column.count = self.rows + 1;
         column.seen.add(cell);
         cell.push_to(&mut column.cells);
-        self.size += column.cells.len().saturating_sub(before);
+        self.row_size += column.cells.len().saturating_sub(before);
         Ok(())
     }
 
     /// Says whether it is time to [`drain`](Self::drain).
     #[inline(always)]
-    pub(crate) fn end_row(&mut self) -> bool {
-        (self.rows, self.next) = (self.rows + 1, 0);
-        self.size >= BATCH_SIZE || self.rows == BATCH_ROWS
+    pub(crate) fn end_row(&mut self) -> Result<bool> {
+        let row_size = std::mem::take(&mut self.row_size);
+        if row_size > self.longest_row {
+            let what = format!("a Parquet row of {}", Size(row_size as u64));
+            return Err(too_small(what, ROW_SHARE * row_size));
+        }
+        (self.rows, self.next, self.size) = (self.rows + 1, 0, self.size + row_size);
+        Ok(self.size >= BATCH_SIZE || self.rows == BATCH_ROWS)
     }
 
     /// Gives `write` the bytes of the whole rows, a piece at a time, and starts afresh.

@@ -49,7 +49,7 @@ use crate::workers;
 /// The Parquet files of one job. They are best given their rows one file after another: a row
 /// group ends wherever the file changes.
 pub(crate) struct ParquetFiles {
-    pub(crate) columns: Arc<Columns>,
+    columns: Arc<Columns>,
     /// Of zstd. Without one, pages are not compressed.
     level: Option<i32>,
     sizes: Sizes,
@@ -82,8 +82,10 @@ impl ParquetFiles {
     }
 
     /// Notes one more thread that will [`help`](Self::help), and has the memory for a load.
-    pub(crate) fn join(&self) {
+    /// Returns the batch for its rows.
+    pub(crate) fn join(&self) -> Batch {
         lock(&self.work).threads += 1;
+        Batch::new(&self.columns, self.sizes.longest_row)
     }
 
     /// Helps for the last time.

@@ -1,6 +1,5 @@
 //! How large row groups and pages are, and the memory that this takes.
 
-use super::batch::{BATCH_ROWS, BATCH_SIZE, KEPT_CAPACITY};
 use crate::budget::Needs;
 use crate::engine::Engine;
 use crate::memory::{KIB, MIB};
@@ -11,6 +10,13 @@ pub(crate) const WRITING: &str = "writing Parquet";
 pub(super) const WRITE: usize = 256 * KIB;
 /// What the `parquet` crate holds of one column of one row group as it writes a footer.
 pub(super) const CHUNK_METADATA: usize = KIB;
+/// A row may take one part in this many of the memory.
+pub(super) const ROW_SHARE: usize = 64;
+/// A batch ends with the row that takes it to this size, while it is still in cache.
+pub(super) const BATCH_SIZE: usize = 128 * KIB;
+pub(super) const BATCH_ROWS: usize = 4096;
+/// The buffers of a batch's columns are kept up to this size in all.
+pub(super) const KEPT_CAPACITY: usize = 4 * BATCH_SIZE;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Sizes {
@@ -22,6 +28,7 @@ pub(crate) struct Sizes {
     /// The most bytes and values in a dictionary.
     pub(super) dictionary: usize,
     pub(super) entries: usize,
+    pub(super) longest_row: usize,
     /// For the footers that are being written.
     pub(super) footers: usize,
 }
@@ -31,13 +38,14 @@ impl Sizes {
         let memory = engine.memory_limit();
         // Threads are given up before row groups get too small to be worth reading.
         let least = (memory / 16).min(8 * MIB);
-        let group = (memory / (4 * engine.thread_limit() + 4)).clamp(least, 32 * MIB);
+        let group = (memory / (4 * engine.thread_limit() + 6)).clamp(least, 32 * MIB);
         Self {
             group,
             rows: group / 32,
             page: (group / 16).min(MIB),
             dictionary: group / 8,
             entries: group / 128,
+            longest_row: memory / ROW_SHARE,
             footers: memory / 2,
         }
     }
@@ -53,9 +61,8 @@ impl Sizes {
         KEPT_CAPACITY + 8 * BATCH_ROWS + self.buffer() + self.group * 7 / 8 + WRITE
     }
 
-    /// The row group that is filling, and a long row in its batch, its group, and its page.
+    /// The row group that is filling, and the copies of a long row from its batch to its page.
     pub(crate) fn needs(self) -> Needs {
-        let needs = Needs::new().fixed(WRITING, self.buffer());
-        needs.record_copies(WRITING, 5)
+        Needs::new().fixed(WRITING, self.buffer() + 7 * self.longest_row)
     }
 }
