@@ -114,11 +114,9 @@ impl Stages<'_> {
             true => RunOptions::memory(self.context.engine.spill_codec),
             false => 0,
         };
-        let name = match self.destination.main_codec() {
-            Codec::NONE => "writing the output".into(),
-            codec => format!("writing {codec} output"),
-        };
-        let bytes = output.memory(self.destination) + deferring;
+        let (name, form) = self.destination.writing(&self.context.engine);
+        let bytes =
+            output.memory(self.destination) + deferring + form * usize::from(output.has_main);
         (name, bytes)
     }
 

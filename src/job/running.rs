@@ -91,6 +91,7 @@ impl Job<'_> {
                 "writing named files",
                 Names::MEMORY * usize::from(destination.is_folder()),
             )
+            .and(destination.needs(engine))
             .and(cache.needs(&listing))
             .per_thread("this job", self.reserved_per_thread);
         let context = Context::new(&engine.clone().needing(needs), self.stages.is_empty());
