@@ -9,7 +9,7 @@ use clap::Args;
 
 use super::{InputArgs, JobArgs};
 use crate::cancel::lock;
-use crate::fields::{BadRecords, Filter, LogFormat, Options, Pattern, RecordFormat, Zone};
+use crate::fields::{BadRecords, Filter, LogFormat, Lookup, Options, Pattern, RecordFormat, Zone};
 use crate::{Error, Input, Job, Result, Stats};
 
 /// What `--help` says of fields, after a verb's options.
@@ -96,6 +96,10 @@ pub struct FieldArgs {
     /// keep, skip or fail [default: keep a broken line, fail on a bad number or time]
     #[arg(long, value_name = "RULE", value_parser = parsed::<BadRecords>)]
     bad_records: Option<BadRecords>,
+
+    /// The table that a verb has read.
+    #[arg(skip)]
+    pub(crate) lookup: Option<Lookup>,
 }
 
 /// A `clap` value parser that keeps the error's hint.
@@ -131,7 +135,7 @@ impl FieldArgs {
             year: self.year,
             separator,
             lets: (self.lets.iter().map(|it| it.parse())).collect::<Result<_>>()?,
-            lookup: None,
+            lookup: self.lookup.clone(),
             filters: filters.collect::<Result<_>>()?,
             time_format: self.time_format.clone(),
             zone: self.timezone.clone().unwrap_or_default(),

@@ -34,6 +34,7 @@
 //! ```
 
 mod arithmetic;
+mod axis;
 mod batch;
 mod cell;
 mod clue;
@@ -81,6 +82,7 @@ mod time;
 mod units;
 mod value;
 
+pub(crate) use axis::Axis;
 pub use condition::Filter;
 pub(crate) use condition::{RowFilter, RowJudge};
 pub use expression::Let;

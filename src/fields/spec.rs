@@ -168,6 +168,11 @@ impl Field {
             .then(|| field.modify([modifier].into_iter()).map(|()| field))
     }
 
+    /// The field with this very name, whatever is in it.
+    pub(crate) fn named(name: &str) -> Self {
+        Self::new(FieldSource::Name(name.into()), name)
+    }
+
     /// Parses fields that are separated by commas.
     pub fn list(text: &str) -> Result<Vec<Self>> {
         text.split(',').map(str::parse).collect()
