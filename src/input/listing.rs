@@ -320,9 +320,11 @@ impl Listing {
             .filter(|file| file.len.is_some())
         {
             context.cancel.check()?;
+            self.read_ahead(file.rank(), &|_| true, &reading.stores);
             // Whatever is wrong with the file is reported when it is mapped.
             let _ = super::stream::preview(&file, &reading);
         }
+        *lock(&self.expected) = 0;
         Ok(())
     }
 

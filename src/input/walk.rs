@@ -10,7 +10,10 @@ use std::path::{Path, PathBuf};
 
 use super::glob::{Glob, Step, characters};
 use crate::error::{Error, Result, printable};
-use crate::store::{COMMITTING, Entries, FileKind, Identity, Status, Store, is_remote};
+use crate::store::{COMMITTING, Entries, FileKind, Identity, Search, Status, Store, is_remote};
+
+/// How many remote folders are listed at once. Logs often lie in a folder for each day or hour.
+const FOLDERS_AHEAD: usize = 16;
 
 /// How the walk came to a file or a folder.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,6 +79,47 @@ fn child(folder: &Path, name: &OsStr) -> PathBuf {
 /// The steps of a glob that are still to match.
 type Way<'g> = &'g [Step];
 
+/// Parts the ways that go on by a plain name, under that name, from those that go on by a wildcard.
+fn sort_out<'g>(ways: &[Way<'g>]) -> (BTreeMap<&'g OsStr, Vec<Way<'g>>>, Vec<Way<'g>>) {
+    let (mut named, mut wild) = (BTreeMap::<&OsStr, Vec<Way<'_>>>::new(), Vec::new());
+    for mut way in ways.iter().copied() {
+        while let [Step::AnyFolders, rest @ ..] = way {
+            wild.push(way);
+            way = rest;
+        }
+        match way {
+            [Step::Name(name), rest @ ..] => named.entry(name).or_default().push(rest),
+            [Step::Wild(_), ..] => wild.push(way),
+            _ => {}
+        }
+    }
+    wild.sort_unstable_by_key(|way| way.as_ptr());
+    wild.dedup_by_key(|way| way.as_ptr());
+    (named, wild)
+}
+
+/// What is left of the `wild` ways after an entry of this `name`.
+fn ways_on<'g>(wild: &[Way<'g>], name: &OsStr, kind: FileKind) -> Vec<Way<'g>> {
+    if wild.is_empty() {
+        return Vec::new();
+    }
+    let name = characters(name.as_encoded_bytes());
+    let ways = wild.iter().filter_map(|&way| match way {
+        [Step::Wild(wildcard), rest @ ..] => wildcard.matches(&name).then_some(rest),
+        _ => (kind == FileKind::Folder && name.first() != Some(&'.')).then_some(way),
+    });
+    ways.collect()
+}
+
+/// What all the wanted names start with. A bucket may have millions of keys side by side, of which
+/// a glob wants one day's.
+fn common_start<'g>(is_read: bool, wild: &[Way<'g>]) -> &'g str {
+    match *wild {
+        [[Step::Wild(wildcard), ..]] if !is_read => &wildcard.start,
+        _ => "",
+    }
+}
+
 struct Walk<'a, 'v> {
     store: &'a dyn Store,
     visit: &'a mut Visit<'v>,
@@ -83,6 +127,8 @@ struct Walk<'a, 'v> {
     folders: Vec<Identity>,
     /// Whether the glob has a `**/`.
     is_recursive: bool,
+    /// Remote folders that have been listed before their turn.
+    listed: Vec<(Search, Entries)>,
 }
 
 impl<'a, 'v> Walk<'a, 'v> {
@@ -92,6 +138,7 @@ impl<'a, 'v> Walk<'a, 'v> {
             visit,
             folders: Vec::new(),
             is_recursive: false,
+            listed: Vec::new(),
         }
     }
 
@@ -127,41 +174,14 @@ impl<'a, 'v> Walk<'a, 'v> {
 
     /// Goes through a folder that `is_read` as a whole, or that some `ways` lead on from.
     fn enter(&mut self, folder: &Path, is_read: bool, ways: &[Way<'_>]) -> Result<()> {
-        let (mut named, mut wild) = (BTreeMap::<&OsStr, Vec<Way<'_>>>::new(), Vec::new());
-        for mut way in ways.iter().copied() {
-            while let [Step::AnyFolders, rest @ ..] = way {
-                wild.push(way);
-                way = rest;
-            }
-            match way {
-                [Step::Name(name), rest @ ..] => named.entry(name).or_default().push(rest),
-                [Step::Wild(_), ..] => wild.push(way),
-                _ => {}
-            }
-        }
-        wild.sort_unstable_by_key(|way| way.as_ptr());
-        wild.dedup_by_key(|way| way.as_ptr());
-
+        let (named, wild) = sort_out(ways);
         // A folder that may be entered but not listed is no obstacle to a plain name.
         let mut entries = Entries::default();
         if is_read || !wild.is_empty() {
-            let path = if folder == Path::new("") {
-                Path::new(".")
-            } else {
-                folder
-            };
-            // A bucket may have millions of keys side by side, of which a glob wants one day's.
-            let start = match wild[..] {
-                [[Step::Wild(wildcard), ..]] if !is_read => &wildcard.start,
-                _ => "",
-            };
-            entries = (self.store.list_starting(path, start))
-                .map_err(|cause| Error::io("list", path, cause))?;
-            entries.sort();
-            if is_remote(folder) && entries.iter().any(|(name, _)| name == COMMITTING) {
-                return Err(half_committed(folder));
-            }
+            entries = self.list(folder, common_start(is_read, &wild))?;
         }
+        let subfolders = entries.iter().filter(|&(_, kind)| kind == FileKind::Folder);
+        let (mut subfolders, mut passed) = (subfolders.map(|(name, _)| name), 0);
         let mut named = named.into_iter().peekable();
         for ((name, kind), status) in entries.iter().zip(entries.statuses()) {
             while let Some((name, ways)) = named.next_if(|(next, _)| *next < name) {
@@ -170,12 +190,17 @@ impl<'a, 'v> Walk<'a, 'v> {
             let by_name = named.next_if(|(next, _)| *next == name);
             let is_named = by_name.is_some();
             let mut ways = by_name.map_or_else(Vec::new, |(_, ways)| ways);
-            if !wild.is_empty() {
-                let name = characters(name.as_encoded_bytes());
-                ways.extend(wild.iter().filter_map(|&way| match way {
-                    [Step::Wild(wildcard), rest @ ..] => wildcard.matches(&name).then_some(rest),
-                    _ => (kind == FileKind::Folder && name.first() != Some(&'.')).then_some(way),
-                }));
+            ways.extend(ways_on(&wild, name, kind));
+            if kind == FileKind::Folder && is_remote(folder) {
+                if passed % FOLDERS_AHEAD == 0 {
+                    self.list_ahead(
+                        folder,
+                        subfolders.by_ref().take(FOLDERS_AHEAD),
+                        is_read,
+                        &wild,
+                    );
+                }
+                passed += 1;
             }
             let is_read = is_read && !is_hidden(name.as_encoded_bytes());
             if is_read || !ways.is_empty() {
@@ -189,6 +214,48 @@ impl<'a, 'v> Walk<'a, 'v> {
             }
         }
         named.try_for_each(|(name, ways)| self.step(&folder.join(name), None, None, false, &ways))
+    }
+
+    /// The entries in order, or at least those whose names have this `start`.
+    fn list(&mut self, folder: &Path, start: &str) -> Result<Entries> {
+        let path = if folder == Path::new("") {
+            Path::new(".")
+        } else {
+            folder
+        };
+        let is_it = |(it, _): &(Search, _)| it.folder.as_os_str() == path && it.start == start;
+        let mut entries = match self.listed.iter().position(is_it) {
+            Some(position) => self.listed.swap_remove(position).1,
+            None => (self.store.list_starting(path, start))
+                .map_err(|cause| Error::io("list", path, cause))?,
+        };
+        entries.sort();
+        match is_remote(folder) && entries.iter().any(|(name, _)| name == COMMITTING) {
+            true => Err(half_committed(folder)),
+            false => Ok(entries),
+        }
+    }
+
+    /// Asks at once about those of a folder's subfolders, by their `names`, that will be listed.
+    fn list_ahead<'n>(
+        &mut self,
+        folder: &Path,
+        names: impl Iterator<Item = &'n OsStr>,
+        is_read: bool,
+        wild: &[Way<'_>],
+    ) {
+        let searches = names.filter_map(|name| {
+            let ways = ways_on(wild, name, FileKind::Folder);
+            let is_read = is_read && !is_hidden(name.as_encoded_bytes())
+                || ways.iter().any(|way| way.is_empty());
+            let (_, wild) = sort_out(&ways);
+            (is_read || !wild.is_empty()).then(|| Search {
+                folder: child(folder, name),
+                start: common_start(is_read, &wild).into(),
+            })
+        });
+        self.listed
+            .extend(self.store.list_ahead(searches.collect()));
     }
 
     /// Looks at an entry of a folder. It has a `kind` if it comes from the folder's listing, and

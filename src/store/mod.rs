@@ -62,6 +62,12 @@ pub(crate) trait Store: Send + Sync {
         self.list(folder)
     }
 
+    /// Does several [`list_starting`](Self::list_starting) at once, where that saves time. Any may
+    /// be left out, and one that fails is.
+    fn list_ahead(&self, _searches: Vec<Search>) -> Vec<(Search, Entries)> {
+        Vec::new()
+    }
+
     /// Opens a file to read.
     fn open(&self, path: &Path) -> io::Result<Box<dyn Handle>>;
 
@@ -122,6 +128,13 @@ pub(crate) trait Staged: Send + Sync {
 
     /// Publishes the output. A folder takes the place of another only if it `replaces` one.
     fn commit(&self, replaces: bool) -> io::Result<()>;
+}
+
+/// The entries of a `folder` whose names have this `start`.
+#[cfg_attr(not(feature = "s3"), allow(dead_code))]
+pub(crate) struct Search {
+    pub(crate) folder: PathBuf,
+    pub(crate) start: String,
 }
 
 /// What to [stage](Store::stage).

@@ -3,4 +3,5 @@
 #[allow(dead_code)]
 #[path = "../suite/harness.rs"]
 mod harness;
+mod hdfs;
 mod s3;

@@ -22,7 +22,7 @@ use self::reader::Reader;
 use self::window::Window;
 use super::url::Scheme;
 pub(super) use super::url::Url;
-use super::{Entries, FileKind, Handle, Identity, NewOutput, Staged, Status, Store};
+use super::{Entries, FileKind, Handle, Identity, NewOutput, Search, Staged, Status, Store};
 use crate::cancel::{Cancel, lock};
 
 /// A place across a network that holds files. Its methods wait, so the runtime must not call them.
@@ -38,6 +38,11 @@ pub(super) trait Remote: Send + Sync {
     /// See [`Store::list_starting`].
     fn list_starting(&self, folder: &Url<'_>, _start: &str) -> io::Result<Entries> {
         self.list(folder)
+    }
+
+    /// See [`Store::list_ahead`].
+    fn list_ahead(&self, _searches: Vec<Search>) -> Vec<(Search, Entries)> {
+        Vec::new()
     }
 
     /// The one spelling of a URL, whether or not anything is there.
@@ -95,6 +100,9 @@ impl Remotes {
     /// Starts to fetch a file that will soon be opened. False if enough are waiting.
     pub(super) fn expect(&self, path: &Path, identity: Identity) -> bool {
         let mut expected = lock(&self.expected);
+        if expected.iter().any(|it| it.identity() == identity) {
+            return true;
+        }
         let waiting: usize = expected.iter().map(Reader::first_len).sum();
         let Ok(reader) = self.reader(path, identity) else {
             return false;
@@ -131,6 +139,13 @@ impl Store for Remotes {
         self.cancel.check().map_err(io::Error::other)?;
         let (remote, url) = remote(folder)?;
         remote.list_starting(&url, start)
+    }
+
+    fn list_ahead(&self, searches: Vec<Search>) -> Vec<(Search, Entries)> {
+        match searches.first().map(|it| remote(&it.folder)) {
+            Some(Ok((remote, _))) if !self.cancel.is_cancelled() => remote.list_ahead(searches),
+            _ => Vec::new(),
+        }
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Handle>> {

@@ -24,7 +24,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-use futures::future::{BoxFuture, join};
+use futures::future::{BoxFuture, join, join_all};
 use futures::stream::BoxStream;
 
 use self::client::{Client, refuse_dots};
@@ -32,13 +32,15 @@ use self::objects::Keys;
 use self::staged_folder::StagedFolder;
 use self::staged_object::StagedObject;
 use super::remote::{Remote, Source, Url, block_on};
-use super::{COMMITTING, Entries, FileKind, Identity, NewOutput, Staged, Status};
+use super::{COMMITTING, Entries, FileKind, Identity, NewOutput, Search, Staged, Status};
 use crate::cancel::lock;
 use crate::error::printable;
 use crate::memory::MIB;
 
 /// The code, the certificates and the connections.
 const MEMORY: usize = 10 * MIB;
+/// A folder with more entries than one page is listed in its turn, to keep the memory small.
+const MOST_LISTED_AHEAD: usize = 1000;
 
 pub(super) struct S3;
 
@@ -69,6 +71,44 @@ fn is_prefix(url: &Url<'_>) -> bool {
 
 fn absent() -> io::Error {
     io::Error::new(ErrorKind::NotFound, "there is no such object or folder")
+}
+
+/// What a folder holds whose name has this `start`, and its marker. Fails past the `most` entries.
+async fn entries(
+    client: &Client,
+    folder: &Url<'_>,
+    start: &str,
+    mut most: usize,
+) -> io::Result<Entries> {
+    let (prefix, mut entries) = (prefix(folder), Entries::default());
+    let mut take = |key: &str, status: Status| {
+        let name = &key[prefix.len()..];
+        refuse_dots(key)?;
+        most = most.checked_sub(1).ok_or(ErrorKind::OutOfMemory)?;
+        match status.kind {
+            FileKind::Folder => entries.push_known(name[..name.len() - 1].as_ref(), status),
+            _ if !name.is_empty() && !name.ends_with('/') => {
+                entries.push_known(name.as_ref(), status)
+            }
+            _ if status.identity.len > 0 => {
+                let key = printable(key.as_bytes());
+                return Err(io::Error::other(format!(
+                    "the key '{key}' ends like a folder's, but has data"
+                )));
+            }
+            _ => {}
+        }
+        Ok(())
+    };
+    let marker = (!COMMITTING.starts_with(start)).then_some(COMMITTING);
+    for start in marker.into_iter().chain([start]) {
+        let keys = Keys {
+            prefix: &[&prefix, start].concat(),
+            is_deep: false,
+        };
+        client.list(&keys, &mut take).await?;
+    }
+    Ok(entries)
 }
 
 impl Remote for S3 {
@@ -120,34 +160,21 @@ impl Remote for S3 {
     }
 
     fn list_starting(&self, folder: &Url<'_>, start: &str) -> io::Result<Entries> {
-        let (client, prefix, mut entries) = (client(folder)?, prefix(folder), Entries::default());
-        let mut take = |key: &str, status: Status| {
-            let name = &key[prefix.len()..];
-            refuse_dots(key)?;
-            match status.kind {
-                FileKind::Folder => entries.push_known(name[..name.len() - 1].as_ref(), status),
-                _ if !name.is_empty() && !name.ends_with('/') => {
-                    entries.push_known(name.as_ref(), status)
-                }
-                _ if status.identity.len > 0 => {
-                    let key = printable(key.as_bytes());
-                    return Err(io::Error::other(format!(
-                        "the key '{key}' ends like a folder's, but has data"
-                    )));
-                }
-                _ => {}
-            }
-            Ok(())
-        };
-        let marker = (!COMMITTING.starts_with(start)).then_some(COMMITTING);
-        for start in marker.into_iter().chain([start]) {
-            let keys = Keys {
-                prefix: &[&prefix, start].concat(),
-                is_deep: false,
-            };
-            block_on(client.list(&keys, &mut take))?;
-        }
-        Ok(entries)
+        block_on(entries(&*client(folder)?, folder, start, usize::MAX))
+    }
+
+    fn list_ahead(&self, searches: Vec<Search>) -> Vec<(Search, Entries)> {
+        let listings = searches.into_iter().filter_map(|search| {
+            let client = client(&Url::parse(&search.folder).ok()??).ok()?;
+            Some(async move {
+                let folder = Url::parse(&search.folder).ok()??;
+                let entries = entries(&client, &folder, &search.start, MOST_LISTED_AHEAD).await;
+                Some((search, entries.ok()?))
+            })
+        });
+        let listings = join_all(listings);
+        let listed = block_on(async { Ok(listings.await) }).unwrap_or_default();
+        listed.into_iter().flatten().collect()
     }
 
     fn resolve(&self, url: &Url<'_>) -> io::Result<PathBuf> {
