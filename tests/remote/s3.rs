@@ -82,9 +82,15 @@ impl Place {
     fn keys_in(&self, query: &str) -> Vec<String> {
         let listing = self.run(&format!("bucket '?{query}'"));
         let start = format!("<Key>{}/", self.name);
-        let keys = listing.split(&start).skip(1).filter_map(|rest| rest.split('<').next());
+        let keys = listing
+            .split(&start)
+            .skip(1)
+            .filter_map(|rest| rest.split('<').next());
         // SeaweedFS shows a folder that has been emptied.
-        let mut keys: Vec<_> = keys.filter(|key| !key.ends_with('/')).map(String::from).collect();
+        let mut keys: Vec<_> = keys
+            .filter(|key| !key.ends_with('/'))
+            .map(String::from)
+            .collect();
         keys.sort();
         keys
     }

@@ -38,15 +38,26 @@ fn is_deep_read(request: &Request) -> bool {
 fn at_first(fault: Fault, is_chosen: fn(&Request) -> bool) -> impl Fn(&Request) -> Option<Fault> {
     let seen = Mutex::new(HashSet::new());
     move |request| {
-        let end = request.header("range").rsplit('-').next().unwrap_or_default();
-        let is_new = seen.lock().unwrap().insert(format!("{} {end}", request.line));
+        let end = request
+            .header("range")
+            .rsplit('-')
+            .next()
+            .unwrap_or_default();
+        let is_new = seen
+            .lock()
+            .unwrap()
+            .insert(format!("{} {end}", request.line));
         (is_new && is_chosen(request)).then_some(fault)
     }
 }
 
 #[test]
 fn every_request_may_fail_once() {
-    for fault in [Fault::Refuse(500, "InternalError"), Fault::Refuse(503, "SlowDown"), Fault::LoseAnswer] {
+    for fault in [
+        Fault::Refuse(500, "InternalError"),
+        Fault::Refuse(503, "SlowDown"),
+        Fault::LoseAnswer,
+    ] {
         let mut place = with_input();
         let proxy = Proxy::before(&mut place, at_first(fault, |_| true));
         place.run("kway cat $S3/in -o $S3/copy; kway sort $S3/copy -O $S3/out; s3 out/part-r-00000 | cmp - in");
@@ -59,7 +70,10 @@ fn every_request_may_fail_once() {
 fn a_broken_body_is_resumed() {
     for fault in [Fault::Cut, Fault::Shorten, Fault::NoBody, Fault::Stall] {
         let mut place = with_input();
-        let proxy = Proxy::before(&mut place, at_first(fault, |it| it.header("range").starts_with("bytes=1048576-")));
+        let proxy = Proxy::before(
+            &mut place,
+            at_first(fault, |it| it.header("range").starts_with("bytes=1048576-")),
+        );
         place.run("kway cat $S3/in | cmp - in");
         assert_eq!(proxy.faults(), 1);
     }
@@ -69,7 +83,10 @@ fn a_broken_body_is_resumed() {
 fn a_cut_listing_and_a_cut_compressed_file_lose_nothing() {
     let mut place = with_input();
     place.run("gzip -1 -k in; s3 d/in.gz -T in.gz");
-    let proxy = Proxy::before(&mut place, at_first(Fault::Cut, |it| it.line.starts_with("GET")));
+    let proxy = Proxy::before(
+        &mut place,
+        at_first(Fault::Cut, |it| it.line.starts_with("GET")),
+    );
     place.run("kway cat $S3/d | cmp - in");
     assert!(proxy.faults() > 3);
 }
@@ -83,9 +100,12 @@ fn a_lasting_fault_is_an_error_and_never_damage_to_skip() {
     ] {
         let mut place = with_input();
         place.run("gzip -1 -k in; s3 in.gz -T in.gz");
-        Proxy::before(&mut place, move |request| is_deep_read(request).then_some(fault));
+        Proxy::before(&mut place, move |request| {
+            is_deep_read(request).then_some(fault)
+        });
         for input in ["in", "in.gz"] {
-            let job = format!("AWS_MAX_ATTEMPTS=3 kway cat --bad-records skip $S3/{input} -o $S3/never");
+            let job =
+                format!("AWS_MAX_ATTEMPTS=3 kway cat --bad-records skip $S3/{input} -o $S3/never");
             place.refuses(&job, &["/in", word]);
         }
         place.assert_only(&["in", "in.gz"]);
@@ -130,7 +150,10 @@ fn a_failed_upload_leaves_the_old_output() {
 #[test]
 fn a_signal_during_an_upload_leaves_the_old_output() {
     let jobs = [REPLACE, "kway cat in -o $S3/new"];
-    for (job, moment) in jobs.into_iter().flat_map(|job| [(job, "?uploads"), (job, "partNumber=2")]) {
+    for (job, moment) in jobs
+        .into_iter()
+        .flat_map(|job| [(job, "?uploads"), (job, "partNumber=2")])
+    {
         let mut place = with_old_output();
         let (tell, told) = mpsc::channel();
         Proxy::before(&mut place, move |request| {
@@ -140,7 +163,12 @@ fn a_signal_during_an_upload_leaves_the_old_output() {
             None
         });
         let script = place.script(&format!("exec {job}"));
-        let mut child = place.scratch.command("bash").args(["-c", &script]).spawn().unwrap();
+        let mut child = place
+            .scratch
+            .command("bash")
+            .args(["-c", &script])
+            .spawn()
+            .unwrap();
         told.recv_timeout(Duration::from_secs(60)).unwrap();
         kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
         assert_eq!(child.wait().unwrap().signal(), Some(Signal::TERM.as_raw()));
@@ -166,7 +194,12 @@ fn a_commit_that_stops_at_any_step_leaves_nothing_that_looks_finished() {
             is_over.then_some(Fault::Refuse(403, "AccessDenied"))
         });
         place.refuses(&format!("seq 5 > in; {REPLACE}"), &["denied"]);
-        let taken: Vec<_> = proxy.server.lines().iter().filter_map(|line| step(line)).collect();
+        let taken: Vec<_> = proxy
+            .server
+            .lines()
+            .iter()
+            .filter_map(|line| step(line))
+            .collect();
         assert_eq!(taken, steps[..=allowed]);
 
         place.endpoint = super::endpoint();
@@ -175,9 +208,15 @@ fn a_commit_that_stops_at_any_step_leaves_nothing_that_looks_finished() {
             continue;
         }
         for input in ["$S3/out", "$S3", "$S3/out/'part-*'", "$S3/out/part-r-00000"] {
-            place.refuses(&format!("kway cat {input}"), &["_COMMITTING", "--overwrite"]);
+            place.refuses(
+                &format!("kway cat {input}"),
+                &["_COMMITTING", "--overwrite"],
+            );
         }
-        assert_eq!(place.run(&format!("{REPLACE}; kway cat $S3/out")), "1\n2\n3\n4\n5\n");
+        assert_eq!(
+            place.run(&format!("{REPLACE}; kway cat $S3/out")),
+            "1\n2\n3\n4\n5\n"
+        );
         place.assert_only(&OLD[..2]);
     }
 }

@@ -13,8 +13,15 @@ fn each_verb_gives_what_it_gives_locally() {
         tar czf in/c.tgz -C in a.csv; (cd in; python3 -m zipfile -c d.zip a.csv); : > in/empty
         for file in in/*; do s3 $file -T $file; done",
     );
-    for job in ["cat", "sort", "count --by rest --sum n", "run --map 'wc -l'"] {
-        place.run(&format!("kway {job} in > want; kway {job} $S3/in -o $S3/got; s3 got | cmp - want"));
+    for job in [
+        "cat",
+        "sort",
+        "count --by rest --sum n",
+        "run --map 'wc -l'",
+    ] {
+        place.run(&format!(
+            "kway {job} in > want; kway {job} $S3/in -o $S3/got; s3 got | cmp - want"
+        ));
     }
     place.run("kway cat in/a.csv in/b* > want; kway cat $S3/'i?/{a,b}.*' | cmp - want");
     place.run("kway cat in/empty -o $S3/got; s3 got | cmp - in/empty");
@@ -27,9 +34,16 @@ fn each_verb_gives_what_it_gives_locally() {
 fn large_files_go_both_ways_in_64_mib() {
     let place = Place::new();
     place.run("seq -f '%099.0f' 1000000 > in");
-    for job in ["cat in -o $S3/copy", "sort $S3/copy --partitions 2 -O $S3/out", "cat $S3/out -o back"] {
+    for job in [
+        "cat in -o $S3/copy",
+        "sort $S3/copy --partitions 2 -O $S3/out",
+        "cat $S3/out -o back",
+    ] {
         place.run(&format!("kway {job} -S 64M --stats-file stats"));
-        assert!(place.scratch.figure("stats", "peak_memory_bytes") <= 64 << 20, "{job}");
+        assert!(
+            place.scratch.figure("stats", "peak_memory_bytes") <= 64 << 20,
+            "{job}"
+        );
     }
     place.run("cmp in back");
 }
@@ -42,7 +56,10 @@ fn a_listing_of_many_pages_is_read_whole_and_in_order() {
     place.run("kway cat $S3/out | cmp - in");
     let lines = proxy.server.lines();
     assert!(lines.iter().any(|line| line.contains("continuation-token")));
-    assert!(lines.len() < 2 * 1200 + 10, "a head and a body for each file");
+    assert!(
+        lines.len() < 2 * 1200 + 10,
+        "a head and a body for each file"
+    );
     place.run("kway sort in -O $S3/out --overwrite");
     place.assert_only(&["out/_SUCCESS", "out/part-r-00000"]);
 }
@@ -53,20 +70,40 @@ fn many_folders_are_each_listed_once() {
     place.run("for n in {10..49}; do s3 d/$n/x.log -X PUT -H content-type:text/plain -d $n; done");
     let proxy = Proxy::before(&mut place, |_| None);
     place.run("kway cat $S3/d | cmp - <(seq 10 49)");
-    assert!(proxy.server.lines().iter().filter(|it| it.contains("list-type")).count() < 45);
+    assert!(
+        proxy
+            .server
+            .lines()
+            .iter()
+            .filter(|it| it.contains("list-type"))
+            .count()
+            < 45
+    );
     place.run("kway cat $S3/d/'[13]*/x*' $S3/'**/4?/x.log' | cmp - <(seq 10 19; seq 30 49)");
 }
 
 #[test]
 fn awkward_keys_are_read() {
     let place = Place::new();
-    let keys = ["%2541", "%2A", "a%20b", "a%2Bb", "q%3F%23%26%3C", "sub/%C3%A9"];
+    let keys = [
+        "%2541",
+        "%2A",
+        "a%20b",
+        "a%2Bb",
+        "q%3F%23%26%3C",
+        "sub/%C3%A9",
+    ];
     for (number, key) in keys.iter().enumerate() {
-        place.run(&format!("s3 d/{key} -X PUT -H content-type:text/plain -d {number}"));
+        place.run(&format!(
+            "s3 d/{key} -X PUT -H content-type:text/plain -d {number}"
+        ));
     }
     place.run("s3 d/ -X PUT -d ''; s3 d/marked/ -X PUT -d ''");
     assert_eq!(place.run("kway cat $S3/d"), "0\n1\n2\n3\n4\n5\n");
-    assert_eq!(place.run("kway cat $S3/d/%41 $S3/d/'a*' $S3/d/'q?#&<' $S3/'**/é'"), "0\n2\n3\n4\n5\n");
+    assert_eq!(
+        place.run("kway cat $S3/d/%41 $S3/d/'a*' $S3/d/'q?#&<' $S3/'**/é'"),
+        "0\n2\n3\n4\n5\n"
+    );
     place.refuses("kway cat $S3/d/../d", &["'..'"]);
 }
 
@@ -77,14 +114,32 @@ fn overwriting_keeps_its_guards_and_stays_in_its_folder() {
     place.run("kway sort in --partitions 2 -O $S3/out; s3 out/deep/stale -T in");
     place.refuses("kway sort in -O $S3/out", &["already exists"]);
     place.refuses("kway sort in -O $S3/data --overwrite", &["no _SUCCESS"]);
-    place.refuses("kway sort in -O $S3/out.log --overwrite", &["an object has that name"]);
-    place.refuses("kway sort $S3/out/part-r-00000 -O $S3/out/ --overwrite", &["holds the input"]);
+    place.refuses(
+        "kway sort in -O $S3/out.log --overwrite",
+        &["an object has that name"],
+    );
+    place.refuses(
+        "kway sort $S3/out/part-r-00000 -O $S3/out/ --overwrite",
+        &["holds the input"],
+    );
     place.refuses("kway sort in -o $S3/out", &["-O"]);
     place.refuses("kway sort $S3/data -o $S3/data/a", &["would replace"]);
     // The folder that is read holds the output, which is passed over.
-    assert_eq!(place.run("kway sort $S3 -O $S3/out --overwrite; kway count $S3/out"), "9\n");
-    assert_eq!(place.run("kway sort -r $S3/out.log -o $S3/out.log; s3 out.log"), "3\n2\n1\n");
-    place.assert_only(&["data/a", "out.log", "out/_SUCCESS", "out/part-r-00000", "out2/a"]);
+    assert_eq!(
+        place.run("kway sort $S3 -O $S3/out --overwrite; kway count $S3/out"),
+        "9\n"
+    );
+    assert_eq!(
+        place.run("kway sort -r $S3/out.log -o $S3/out.log; s3 out.log"),
+        "3\n2\n1\n"
+    );
+    place.assert_only(&[
+        "data/a",
+        "out.log",
+        "out/_SUCCESS",
+        "out/part-r-00000",
+        "out2/a",
+    ]);
 }
 
 #[test]
@@ -93,7 +148,10 @@ fn the_cache_maps_only_objects_that_have_changed() {
     let count = "kway count --by 1 $S3/d --cache kept --stats-file $S3/stats; s3 stats > stats";
     place.run("echo a > in; s3 d/1 -T in; s3 d/2 -T in");
     assert_eq!(place.run(count), "a\t2\n");
-    assert_eq!(place.run(&format!("echo b > in; s3 d/2 -T in; {count}")), "a\t1\nb\t1\n");
+    assert_eq!(
+        place.run(&format!("echo b > in; s3 d/2 -T in; {count}")),
+        "a\t1\nb\t1\n"
+    );
     assert_eq!(place.scratch.figure("stats", "bytes_reused"), 2);
     place.run("! grep -r testsecret kept stats");
 }
@@ -104,6 +162,11 @@ fn the_library_takes_urls() {
     place.run("seq 3 > in; s3 in -T in");
     let url = |key| format!("s3://test/{}/{key}", place.name);
     let job = Job::map(|line, out| out.write(line)).map_only();
-    job.run(&Input::new([url("in")]), &Destination::file(url("copy")), &Engine::new()).unwrap();
+    job.run(
+        &Input::new([url("in")]),
+        &Destination::file(url("copy")),
+        &Engine::new(),
+    )
+    .unwrap();
     assert_eq!(place.run("s3 copy"), "1\n2\n3\n");
 }

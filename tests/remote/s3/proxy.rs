@@ -31,7 +31,10 @@ pub struct Proxy {
 
 impl Proxy {
     /// Sends the jobs of `place` through a proxy, which asks `fault` about each request.
-    pub fn before(place: &mut Place, fault: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static) -> Self {
+    pub fn before(
+        place: &mut Place,
+        fault: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static,
+    ) -> Self {
         let faults = Arc::new(AtomicUsize::new(0));
         let counted = Arc::clone(&faults);
         let server = Server::start(move |request, client| {
@@ -54,11 +57,17 @@ fn answer(request: &Request, client: &mut TcpStream, fault: Option<Fault>) -> io
         return refuse(client, status, code);
     }
     let mut server = TcpStream::connect(endpoint().trim_start_matches("http://"))?;
-    let head = format!("{} HTTP/1.1\r\nconnection: close\r\n{}\r\n", request.line, request.headers);
+    let head = format!(
+        "{} HTTP/1.1\r\nconnection: close\r\n{}\r\n",
+        request.line, request.headers
+    );
     server.write_all(&[head.as_bytes(), &request.body].concat())?;
     let mut answer = Vec::new();
     server.read_to_end(&mut answer)?;
-    let start = answer.windows(4).position(|it| it == b"\r\n\r\n").map_or(0, |at| at + 4);
+    let start = answer
+        .windows(4)
+        .position(|it| it == b"\r\n\r\n")
+        .map_or(0, |at| at + 4);
     let middle = start.midpoint(answer.len());
     match fault {
         None => client.write_all(&answer),
@@ -71,7 +80,8 @@ fn answer(request: &Request, client: &mut TcpStream, fault: Option<Fault>) -> io
         }
         Some(Fault::Shorten) => {
             let length = |end: usize| format!("Content-Length: {}", end - start);
-            let head = String::from_utf8_lossy(&answer[..start]).replace(&length(answer.len()), &length(middle));
+            let head = String::from_utf8_lossy(&answer[..start])
+                .replace(&length(answer.len()), &length(middle));
             client.write_all(&[head.as_bytes(), &answer[start..middle]].concat())
         }
     }
