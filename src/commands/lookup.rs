@@ -59,6 +59,10 @@ impl LookupArgs {
         }
         let (ours, destination) = (fields.options(args)?, args.destination()?);
         let mut table = Source::new(path, &ours, args);
+        destination.refuse_to_delete(&table.input, &table.engine)?;
+        if let Some(stats_file) = &args.engine.stats_file {
+            table.input.refuse_as_output(stats_file, "--stats-file")?;
+        }
         let mut columns = table.columns(&on, ours.separator.as_deref(), &destination)?;
         let our_types = match stems(&on.left).is_empty() {
             true => Vec::new(),
@@ -74,7 +78,11 @@ impl LookupArgs {
         };
         on.agree(&our_types, &types(&columns))?;
         let mut late_keys = BTreeSet::new();
-        let mut lookup = table.read(&on, &columns, &mut late_keys)?;
+        // A name that is a key is the input's, if the input has it.
+        let is_ours = |name: &String| our_types.iter().any(|it| it.0.eq_ignore_ascii_case(name));
+        let mut our_keys = stems(&on.left);
+        our_keys.extend(stems(&on.right).into_iter().filter(is_ours));
+        let mut lookup = table.read(&on, &our_keys, &columns, &mut late_keys)?;
         if !late_keys.is_empty() {
             // The first pass found what the head did not show.
             table.check_late_keys(&late_keys)?;
@@ -85,8 +93,9 @@ impl LookupArgs {
                 columns.fields.push(Field::named(&key));
                 columns.kinds.push(FieldType::AsMarked);
             }
-            lookup = table.read(&on, &columns, &mut late_keys)?;
+            lookup = table.read(&on, &our_keys, &columns, &mut late_keys)?;
         }
+        // From here on the table is among the memory that the job finds in use, and sets aside.
         let (lookup, warnings) = lookup;
         Damage::default().warn_with(&warnings);
         fields.lookup = Some(lookup);
@@ -136,18 +145,22 @@ impl<'a> Source<'a> {
             )
         };
         let told = look(&self.options)?;
-        if told.format.is_some() {
-            return Ok(told);
+        match told.format {
+            // The first row of a table whose columns go by number is not to be lost as a header.
+            Some(RecordFormat::Csv | RecordFormat::Tsv) if names.is_empty() => {}
+            Some(_) => return Ok(told),
+            None => {}
         }
         let cut_at = |separator: &[u8]| Options {
             separator: Some(separator.into()),
             ..self.options.clone()
         };
         let headless = Options {
-            format: Some(RecordFormat::Csv),
+            format: told.format.or(Some(RecordFormat::Csv)),
             header: false,
             ..self.options.clone()
         };
+        let separator = separator.filter(|_| told.format.is_none());
         for options in separator.map(cut_at).into_iter().chain([headless]) {
             let columns = look(&options)?;
             if columns.fields.iter().any(|it| it.stem() == "2") {
@@ -162,10 +175,11 @@ impl<'a> Source<'a> {
     fn read(
         &self,
         on: &On,
+        our_keys: &[String],
         columns: &Inventory,
         late_keys: &mut BTreeSet<String>,
     ) -> Result<(Lookup, Vec<String>)> {
-        let described = describe(on, columns);
+        let described = describe(columns, our_keys);
         let (key_count, width) = (on.right.len(), on.right.len() + described.len());
         let kept = columns.fields.iter().map(|it| it.clone().keeping_json());
         let fields = on.right.iter().cloned().chain(kept).collect();
@@ -242,16 +256,13 @@ impl<'a> Source<'a> {
     }
 }
 
-fn describe(on: &On, columns: &Inventory) -> Vec<LookupColumn> {
+fn describe(columns: &Inventory, our_keys: &[String]) -> Vec<LookupColumn> {
     let own = types(columns)
         .into_iter()
         .filter(|it| !Inventory::is_rest(&it.0));
     let column = |(name, kind): (String, FieldType)| LookupColumn {
         needs_prefix: name.parse::<i32>().is_ok()
-            || on
-                .left
-                .iter()
-                .any(|key| key.stem().eq_ignore_ascii_case(&name)),
+            || our_keys.iter().any(|key| key.eq_ignore_ascii_case(&name)),
         name,
         kind,
     };
