@@ -51,7 +51,11 @@ impl Quota {
     /// as with the one before it.
     #[inline(always)]
     pub(super) fn admits(&mut self, item: Item<'_>) -> bool {
-        if !(self.name_len).is_some_and(|len| item.still_starts_with(&self.name, len)) {
+        let is_in_group = match self.name_len {
+            Some(len) => item.still_starts_with(&self.name, len),
+            None => false,
+        };
+        if !is_in_group {
             let len = (self.limit.group_len)(item.key);
             item.copy_key(len, &mut self.name);
             (self.name_len, self.seen) = (Some(len), 0);

@@ -146,7 +146,7 @@ impl Sorted for Merger {
         };
         let losers = &mut self.losers[..];
         let mut node = (losers.len() + index) / 2;
-        for _ in 0..losers.len().trailing_zeros() {
+        while node > 0 {
             (winner, losers[node]) = play(&self.readers, winner, losers[node]);
             node /= 2;
         }

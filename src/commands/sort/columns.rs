@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use crate::commands::printer::{KeyReader, Printer, RowWriter, Style, Writer, labels, with_writer};
-use crate::fields::{Field, Zone};
+use crate::commands::field_args::Reading;
+use crate::commands::printer::{Form, KeyReader, Printer, RowWriter, Writer, labels, with_writer};
+use crate::fields::Field;
 use crate::key::Encoder;
 use crate::{Output, Result};
 
@@ -24,19 +25,13 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// Adds `fields`, if there are any, to those that are `selected`.
-    pub fn select(
-        fields: &[Field],
-        style: Style,
-        zone: &Zone,
-        selected: &mut Vec<Field>,
-    ) -> Option<Self> {
-        let start = selected.len();
-        selected.extend(style.fields_for(fields));
-        (!fields.is_empty()).then(|| Self {
-            fields: fields.to_vec(),
-            indexes: start..selected.len(),
-            printer: Printer::new(style, &labels(fields, &[]), zone),
+    /// For the fields of `reading` from `start` on, which it is readied to write in `form`.
+    pub fn new(reading: &mut Reading<'_>, start: usize, form: Form) -> Result<Self> {
+        let fields = reading.selection.fields()[start..].to_vec();
+        Ok(Self {
+            indexes: start..start + fields.len(),
+            printer: reading.printer(form, &labels(&fields, &[]))?,
+            fields,
         })
     }
 
@@ -55,9 +50,7 @@ impl Columns {
                 state.get_or_insert_with(|| (self.printer.writer(), KeyReader::default()));
             with_writer!(writer, |writer| {
                 writer.push_encoded(&self.fields, encoded, reader, out)?;
-                writer.end_row(out)?;
-                // A reducer is not told which row is the last of its range.
-                writer.finish(out)
+                writer.end_row(out)
             })
         })
     }

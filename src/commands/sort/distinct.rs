@@ -7,11 +7,12 @@
 
 use std::ops::Range;
 
-use crate::key::Encoder;
-use crate::{Engine, Job, Needs, Output, Result, Rows, Sorter};
+use crate::key::{Encode, Encoder};
+use crate::{Engine, Job, Mapped, Needs, Output, Result, Rows, Sorter};
 
 use super::check::Checker;
 use super::jobs::Plan;
+use super::stored::Written;
 
 const MIB: usize = 1 << 20;
 /// A key whose records take more than this is reordered by an external sort.
@@ -32,6 +33,36 @@ pub fn job<'j>(
     let reordering = Needs::new().per_thread("dropping repeats", share + 4 * HELD);
     *engine = engine.clone().needing(reordering);
 
+    plan.partitioned(distinct(plan, checker), |ranges, (keys, _)| {
+        ranges.find(keys)
+    })
+    .reduce_grouped(move |_, records, out| {
+        let write = |payload: &[u8], out: &mut Output| match quota.take() {
+            true => plan.write(payload, out),
+            false => Ok(()),
+        };
+        write_in_input_order(records, &sorting, write, out)
+    })
+}
+
+/// With `--per`, a second stage puts the records back in input order, and limits each group.
+pub fn per_group<'j>(plan: &'j Plan<'_>) -> Job<'j> {
+    let in_order = distinct(plan, None).each_into(|(keys, payload), origin: Origin, out| {
+        let key = Written(|to| {
+            to.raw(keys);
+            origin.encode(to);
+        });
+        out.emit(key, payload)
+    });
+    plan.limited(in_order.any_order().partition_balanced())
+        .each(|_, payload, out| plan.write(payload, out))
+}
+
+/// Each distinct pair of keys and payload, and where it first came.
+fn distinct<'j>(
+    plan: &'j Plan<'_>,
+    checker: Option<&'j Checker<'_>>,
+) -> Mapped<'j, (Vec<u8>, Vec<u8>), Origin> {
     let mapped = plan.map(checker, |entry, scratch, out| {
         let keys_len = Encoder::write_at(scratch, 0, |to| _ = entry.encode_keys(to));
         let record = entry.record;
@@ -47,14 +78,7 @@ pub fn job<'j>(
             (record.file().index(), record.offset()),
         )
     });
-    plan.partitioned(mapped.unique(), |ranges, (keys, _)| ranges.find(keys))
-        .reduce_grouped(move |_, records, out| {
-            let write = |payload: &[u8], out: &mut Output| match quota.take() {
-                true => plan.write(payload, out),
-                false => Ok(()),
-            };
-            write_in_input_order(records, &sorting, write, out)
-        })
+    mapped.unique()
 }
 
 /// Records, and where each lies among them.

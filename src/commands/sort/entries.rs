@@ -1,8 +1,9 @@
 //! The order that was asked for, and a chunk's records with their keys in it.
 
 use std::cmp;
+use std::ops::Range;
 
-use crate::fields::{Parsed, Reader, Tally};
+use crate::fields::{Parsed, Reader, Tally, Value};
 use crate::gnu::{Encoded, Order};
 use crate::key::Encoder;
 use crate::{Chunk, Output, Record, Result};
@@ -12,6 +13,10 @@ use crate::commands::field_args::Reading;
 /// Records compare by their keys, then by the last resort, then by their places in the input.
 pub struct Ordering {
     pub keys: Keys,
+    /// The fields of `--per`, which are the selection's first and come before the keys.
+    pub groups: usize,
+    /// Whether the first field is one whose text may be stored as it is in the record.
+    pub starts_ascending: bool,
     /// How whole records compare, if they do.
     pub last_resort: Option<Direction>,
     pub is_unique: bool,
@@ -20,7 +25,7 @@ pub struct Ordering {
 pub enum Keys {
     None,
     Gnu(Order),
-    /// The first so many fields of the selection.
+    /// The first so many fields of the selection, those of any groups among them.
     Fields(usize),
 }
 
@@ -53,21 +58,53 @@ impl Ordering {
 pub struct Entry<'a> {
     pub record: Record<'a>,
     pub row: Option<&'a Parsed<'a>>,
-    keys: &'a Keys,
+    ordering: &'a Ordering,
 }
 
 impl Entry<'_> {
     /// Appends the keys, which are prefix-free. Only GNU's keys are described by the result.
     #[inline(always)]
     pub fn encode_keys(&self, to: &mut Encoder<'_>) -> Encoded {
-        match (self.keys, self.row) {
-            (Keys::Gnu(order), _) => {
-                return order.encode_keys(self.record.padded(), self.record.raw().len(), to);
+        match (&self.ordering.keys, self.row) {
+            (Keys::Gnu(order), row) => {
+                let start = to.position();
+                row.inspect(|row| row.encode_key(0..self.ordering.groups, to));
+                let before = to.position() - start;
+                let keys = order.encode_keys(self.record.padded(), self.record.raw().len(), to);
+                return Encoded {
+                    len: before + keys.len,
+                    line_start: before + keys.line_start.start..before + keys.line_start.end,
+                };
             }
             (Keys::Fields(count), Some(row)) => row.encode_key(0..*count, to),
             _ => {}
         }
         Encoded::default()
+    }
+
+    /// Appends the keys, and returns a stretch of the record, perhaps empty, that they start with.
+    #[inline(always)]
+    pub fn encode_keys_with_copy(&self, to: &mut Encoder<'_>) -> Range<usize> {
+        let (&Keys::Fields(count), Some(row)) = (&self.ordering.keys, self.row) else {
+            let copy = self.encode_keys(to).line_start;
+            return if copy.start == 0 { copy } else { 0..0 };
+        };
+        let start = to.position();
+        row.encode_key(0..1, to);
+        let len = to.position() - start - 1;
+        row.encode_key(1..count, to);
+        let record = self.record.raw();
+        match row.get(0) {
+            // An escape would have made it longer than the text and a terminator.
+            Value::Text(text) if self.ordering.starts_ascending && text.len() == len => {
+                let start = text.as_ptr().addr().wrapping_sub(record.as_ptr().addr());
+                match start < record.len() && len <= record.len() - start {
+                    true => start..start + len,
+                    false => 0..0,
+                }
+            }
+            _ => 0..0,
+        }
     }
 
     /// Replaces the contents of `keys`.
@@ -79,7 +116,7 @@ impl Entry<'_> {
 
 /// One thread's reader of entries.
 pub struct Entries<'a> {
-    keys: &'a Keys,
+    ordering: &'a Ordering,
     /// Absent when there is nothing to parse or leave out.
     reader: Option<Reader>,
 }
@@ -87,7 +124,7 @@ pub struct Entries<'a> {
 impl<'a> Entries<'a> {
     pub fn new(reading: &Reading<'_>, ordering: &'a Ordering) -> Self {
         Self {
-            keys: &ordering.keys,
+            ordering,
             reader: (!reading.takes_every_line).then(|| reading.selection.reader()),
         }
     }
@@ -99,13 +136,13 @@ impl<'a> Entries<'a> {
         chunk: &Chunk<'_>,
         mut visit: impl FnMut(Entry<'_>) -> Result<()>,
     ) -> Result<Option<Tally>> {
-        let keys = self.keys;
+        let ordering = self.ordering;
         let Some(reader) = &mut self.reader else {
             for record in chunk.records() {
                 visit(Entry {
                     record,
                     row: None,
-                    keys,
+                    ordering,
                 })?;
             }
             return Ok(None);
@@ -114,7 +151,7 @@ impl<'a> Entries<'a> {
             visit(Entry {
                 record: row.record(),
                 row: Some(row),
-                keys,
+                ordering,
             })
         })?;
         Ok(Some(tally))

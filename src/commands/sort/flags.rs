@@ -128,14 +128,14 @@ impl OrderFlags {
         Ok(fields)
     }
 
-    /// The first `by` fields of `reading` are those of `--by`. With `needs_key`, a
-    /// whole line is encoded as a key would be.
+    /// The first fields of `reading` are so many `groups` of `--per`, and then those of `--by`.
     pub fn ordering(
         &self,
         reading: &Reading<'_>,
+        groups: usize,
         by: usize,
         separator: Option<&OsStr>,
-        needs_key: bool,
+        has_ranges: bool,
     ) -> Result<Ordering> {
         let direction = if self.reverse {
             Direction::Descending
@@ -152,26 +152,31 @@ impl OrderFlags {
                 if let (Some(source), Some(_)) = (&self.random_source, order.seed()) {
                     order.set_seed(read_seed(source)?);
                 }
-                if needs_key && order.starts_random() {
+                if has_ranges && order.starts_random() {
                     return Err(
                         Error::usage("a random order has no ranges").with_hint("use --partitions")
                     );
                 }
+                // A whole line is then encoded as a key would be.
+                let needs_key = has_ranges || groups > 0;
                 match order.is_whole_line() {
                     true if needs_key => Keys::Gnu(Order::new(&self.letters(), &["1"], None)?),
                     true => Keys::None,
                     false => Keys::Gnu(order),
                 }
             }
-            count => Keys::Fields(count),
+            count => Keys::Fields(groups + count),
         };
         let compares_lines = match keys {
             Keys::None => true,
             Keys::Gnu(_) => !self.stable && !self.unique,
             Keys::Fields(_) => false,
         };
+        let first = reading.selection.fields().first();
         Ok(Ordering {
             keys,
+            groups,
+            starts_ascending: first.is_some_and(|field| !field.is_descending()),
             last_resort: compares_lines.then_some(direction),
             is_unique: self.unique,
         })

@@ -4,13 +4,16 @@
 //! |---|---|---|
 //! | whole lines | the line | |
 //! | keys, then the last resort | the keys and the line, less a start that a key holds | offsets |
-//! | keys, then input order | the keys; the engine adds the order | the line |
+//! | keys, then input order | the keys; the engine adds the order | the line, less what the first key holds |
 //! | any, with `--fields` | the keys and any last resort; the engine adds the order | the fields |
+//!
+//! The fields of `--per` come first among the keys.
 
 use std::cell::Cell;
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use crate::fields::{Field, Value};
 use crate::key::{Data, Encoder};
 use crate::{Emitter, Engine, Job, Mapped, Needs, Output, Result, Stats};
 
@@ -18,7 +21,10 @@ use super::batch::KeyBatch;
 use super::check::Checker;
 use super::columns::Columns;
 use super::entries::{Direction, Entries, Entry, Keys, Ordering, count};
-use super::stored::{KeysThenLine, Late, Written, encode_last_line, encode_line, write_last_line};
+use super::stored::{
+    KeysThenLine, Late, Written, encode_last_line, encode_line, encode_shortened, write_last_line,
+    write_shortened,
+};
 use super::{distinct, merge, streaming};
 use crate::commands::field_args::Reading;
 use crate::commands::ranges::Ranges;
@@ -41,6 +47,7 @@ impl Plan<'_> {
             keys,
             last_resort,
             is_unique,
+            ..
         } = self.ordering;
         let is_by_fields = matches!(keys, Keys::Fields(_));
         let checker = (self.is_merge && is_by_fields).then(|| Checker::new(self.ordering));
@@ -48,6 +55,9 @@ impl Plan<'_> {
         self.reading.supervise(|engine| {
             let mut engine = engine.needing(self.needs());
             let job = match (keys, *last_resort, self.columns) {
+                (Keys::Fields(_), ..) if *is_unique && self.ordering.groups > 0 => {
+                    distinct::per_group(self)
+                }
                 (Keys::Fields(_), ..) if *is_unique => distinct::job(self, checker, &mut engine),
                 _ if self.is_merge && !is_by_fields => merge::job(self, &mut engine),
                 (.., Some(columns)) => self.rows(columns, checker),
@@ -103,13 +113,14 @@ impl Plan<'_> {
     }
 
     /// Whether a cut between balanced parts could fall between equal keys, unless the engine is told
-    /// where they end and the last resort starts.
+    /// where they end and the last resort starts. It keeps the groups of `--per` together anyway.
     pub fn keeps_keys_together(&self) -> bool {
         let Ordering {
             keys, last_resort, ..
         } = self.ordering;
         let is_balanced = self.partitions > 1 && self.ranges.is_none();
-        is_balanced && matches!(keys, Keys::Gnu(_)) && last_resort.is_some()
+        let has_groups = self.ordering.groups > 0;
+        is_balanced && !has_groups && matches!(keys, Keys::Gnu(_)) && last_resort.is_some()
     }
 
     /// What [`write`](Self::write) takes for `entry`: its record, or its columns in `scratch`.
@@ -196,10 +207,25 @@ impl Plan<'_> {
         let mapped = self.map(
             checker,
             #[inline(always)]
-            |entry, _, out| out.emit(Written(|to| _ = entry.encode_keys(to)), entry.record.raw()),
+            |entry, _, out| {
+                let copy = Cell::new(0..0);
+                out.emit(
+                    Written(
+                        #[inline(always)]
+                        |to| copy.set(entry.encode_keys_with_copy(to)),
+                    ),
+                    Written(
+                        #[inline(always)]
+                        |to| encode_shortened(entry.record.raw(), copy.take(), to),
+                    ),
+                )
+            },
         );
         let mapped = self.partitioned(mapped, |ranges, keys| ranges.find(keys));
-        self.thinned(mapped).each(|_, line, out| out.write(line))
+        self.thinned(mapped).each(
+            #[inline(always)]
+            |keys, line, out| write_shortened(keys, line, out),
+        )
     }
 
     fn rows<'j>(&'j self, columns: &'j Columns, checker: Option<&'j Checker<'_>>) -> Job<'j> {
@@ -283,7 +309,21 @@ impl Plan<'_> {
         } else {
             mapped
         };
-        self.limit.into_iter().fold(mapped, Mapped::limit)
+        self.limited(mapped)
+    }
+
+    /// Applies `--limit`, to each group if there is a `--per`.
+    pub fn limited<'j, K: Data, V: Data>(&self, mapped: Mapped<'j, K, V>) -> Mapped<'j, K, V> {
+        let groups = &self.reading.selection.fields()[..self.ordering.groups];
+        let directions: Vec<_> = groups.iter().map(Field::is_descending).collect();
+        match self.limit {
+            None => mapped,
+            Some(records) if groups.is_empty() => mapped.limit(records),
+            Some(records) => mapped.limit_per_group(records, move |key| {
+                let add = |len, &descending| len + Value::encoded_len(descending, &key[len..]);
+                directions.iter().fold(0, add)
+            }),
+        }
     }
 
     /// `--limit` for a reducer that drops or reorders records, where the engine cannot count for

@@ -30,7 +30,7 @@ use self::flags::OrderFlags;
 use self::jobs::Plan;
 use self::spellings::{abbreviated, refuse_old_keys, with_abbreviations};
 use super::field_args::{FIELDS_HELP, FieldArgs, Reading, Writes, parsed};
-use super::printer::Style;
+use super::printer::TableArgs;
 use super::ranges::{RangeArgs, Ranges};
 
 pub const EXAMPLES: &str = "\
@@ -41,6 +41,7 @@ Examples:
   kway sort -t, -k3,3nr -k1,1 -S 512M sales.csv.gz    GNU's keys, in 512 MiB
   kway sort --by time web-*/app.log.gz                one timeline, stack traces attached
   kway sort --by bytes:desc --limit 10 access.log     the ten largest responses
+  kway sort --by time:desc --limit 1 --per ip logs/   the latest request of each client
   kway sort --by @time --fields @time,@message logs/  a timeline of mixed logs
   kway sort -u --partitions 8 -O parts words.txt      eight parts of equal count, in order
   kway sort --by 2 --ranges '<60,<=80' -O bands scores.txt";
@@ -71,13 +72,20 @@ pub struct Sort {
     )]
     fields: Vec<Field>,
 
-    /// Print the fields as JSON Lines
-    #[arg(long, requires = "fields", help_heading = "Sorting")]
-    json: bool,
-
     /// Keep only the first N records
     #[arg(long, value_name = "N", help_heading = "Sorting")]
     limit: Option<u64>,
+
+    /// Keep that many of each group with the same values of these fields, the groups in order
+    #[arg(
+        long,
+        value_name = "FIELD,...",
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        value_parser = parsed::<Field>,
+        help_heading = "Sorting"
+    )]
+    per: Vec<Field>,
 
     #[command(flatten)]
     ranges: RangeArgs,
@@ -119,6 +127,9 @@ pub struct Sort {
     field_args: FieldArgs,
 
     #[command(flatten)]
+    table: TableArgs,
+
+    #[command(flatten)]
     job: JobArgs,
 
     /// Accepted for GNU sort's sake; PROG is not run, as runs are compressed anyway
@@ -148,6 +159,7 @@ impl Sort {
             self.job.input.paths = read_names(list)?;
         }
         let check = self.check()?;
+        self.check_groups()?;
         let Prepared {
             reading,
             ordering,
@@ -183,7 +195,9 @@ impl Sort {
             ("--partitions", output.partitions.is_some()),
             ("--ranges", self.ranges.ranges.is_some()),
             ("--limit", self.limit.is_some()),
+            ("--per", !self.per.is_empty()),
             ("--fields", !self.fields.is_empty()),
+            ("a form for rows", self.table.is_given()),
         ];
         let writing = writing_options.iter().find(|(_, is_given)| *is_given);
         match (check, writing, self.job.input.paths.get(1)) {
@@ -201,29 +215,58 @@ impl Sort {
         }
     }
 
+    /// Refuses what has no meaning beside `--per`.
+    fn check_groups(&self) -> Result<()> {
+        let (problem, hint) = match self.limit {
+            _ if self.per.is_empty() => return Ok(()),
+            None => (
+                "--per needs --limit N, the number of records to keep of each group",
+                "to keep them all, sort by the group's fields first",
+            ),
+            Some(_) if self.merge => (
+                "-m keeps the inputs' order, and --per orders by group",
+                "leave out -m",
+            ),
+            Some(_) if self.ranges.ranges.is_some() => (
+                "--ranges cuts by the first key, and --per orders by group",
+                "use --partitions, which keeps each group in one part",
+            ),
+            Some(_) => return Ok(()),
+        };
+        Err(Error::usage(problem).with_hint(hint))
+    }
+
     fn prepare(&self, is_check: bool) -> Result<Prepared<'_>> {
         let bounds = self.ranges.bounds(&self.job)?;
         let options = self.field_args.options(&self.job)?;
-        let mut selected = self.order.fields()?;
-        let (by, mut ranges) = (selected.len(), None);
+        let by = self.order.fields()?;
+        let (mut selected, mut ranges) = ([&self.per[..], &by].concat(), None);
         if let (Some(bounds), Some(first)) = (&bounds, selected.first_mut()) {
             ranges = Some(bounds.of_field(first, &options)?);
         }
-        let style = Style::choose(self.json, &self.job);
-        let columns = Columns::select(&self.fields, style, &options.zone, &mut selected);
-        let writes = match is_check || columns.is_some() {
+        let rows = (self.table).columns(&self.job, &self.field_args, &self.fields)?;
+        let ((form, written), keys) = (rows.unzip(), selected.len());
+        selected.extend(written.into_iter().flatten());
+        let writes = match is_check {
             true => Writes::Values,
-            false => Writes::Records,
+            false => Writes::in_form(form),
         };
         let mut reading = self.field_args.reading(&self.job, selected, writes)?;
         if self.merge && !is_check {
             let hint = "its members are not merged: sort without -m, or unpack it";
             reading.input = reading.input.refuse_archives(hint);
         }
+        let columns = form
+            .map(|form| Columns::new(&mut reading, keys, form))
+            .transpose()?;
         let separator = self.field_args.separator.as_deref();
-        let mut ordering = self
-            .order
-            .ordering(&reading, by, separator, bounds.is_some())?;
+        let mut ordering = self.order.ordering(
+            &reading,
+            self.per.len(),
+            by.len(),
+            separator,
+            bounds.is_some(),
+        )?;
         if let (Some(bounds), Keys::Gnu(order)) = (&bounds, &mut ordering.keys) {
             ranges = Some(bounds.of_first_key(order)?);
         }

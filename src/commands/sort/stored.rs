@@ -1,6 +1,7 @@
 //! How keys and lines lie in the shuffle, and how lines come back out of it.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use crate::key::{Data, Decoder, Encode, Encoder};
 use crate::{Output, Result};
@@ -44,6 +45,11 @@ impl<F: Fn(&mut Encoder<'_>)> Encode for Written<F> {
 
     #[inline(always)]
     fn encode(&self, to: &mut Encoder<'_>) {
+        self.0(to);
+    }
+
+    #[inline(always)]
+    fn encode_last(&self, to: &mut Encoder<'_>) {
         self.0(to);
     }
 }
@@ -138,6 +144,47 @@ impl Encode for Late<'_> {
     fn encode(&self, to: &mut Encoder<'_>) {
         self.0.get().encode(to);
     }
+}
+
+/// In a shortened line's first byte: the place of the cut follows.
+const HAS_START: u8 = 0x80;
+
+/// Appends `line` less a stretch that its keys start with a `copy` of, if that is short and early.
+///
+/// ```text
+/// shortened = the stretch's length: u8  (its start: u8, unless that is 0)  the rest of the line
+/// ```
+#[inline(always)]
+pub fn encode_shortened(line: &[u8], copy: Range<usize>, to: &mut Encoder<'_>) {
+    match (u8::try_from(copy.start), u8::try_from(copy.len())) {
+        (Ok(0), Ok(len @ ..HAS_START)) => {
+            to.byte(len);
+            to.raw(&line[copy.end..]);
+        }
+        (Ok(start), Ok(len @ ..HAS_START)) => {
+            to.array([HAS_START | len, start]);
+            to.raw(&line[..copy.start]);
+            to.raw(&line[copy.end..]);
+        }
+        _ => {
+            to.byte(0);
+            to.raw(line);
+        }
+    }
+}
+
+/// Undoes [`encode_shortened`].
+#[inline(always)]
+pub fn write_shortened(keys: &[u8], shortened: &[u8], out: &mut Output) -> Result<()> {
+    let (len, mut rest) = (shortened[0], &shortened[1..]);
+    if len >= HAS_START {
+        let before;
+        (before, rest) = rest[1..].split_at(rest[0].into());
+        out.main().write_raw(before)?;
+    }
+    out.main()
+        .write_raw(&keys[..usize::from(len & !HAS_START)])?;
+    out.write(rest)
 }
 
 /// Appends a line that nothing follows, so that it sorts in `direction`.
