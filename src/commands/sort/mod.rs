@@ -256,6 +256,10 @@ impl Sort {
             let hint = "its members are not merged: sort without -m, or unpack it";
             reading.input = reading.input.refuse_archives(hint);
         }
+        // GNU's keys read the record's own text, and a merge quotes it if it is out of order.
+        if form.is_some() && !by.is_empty() && !self.merge {
+            reading.input = reading.input.fields_only();
+        }
         let columns = form
             .map(|form| Columns::new(&mut reading, keys, form))
             .transpose()?;

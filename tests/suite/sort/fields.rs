@@ -163,5 +163,14 @@ fn rows_take_their_form_from_an_option_or_a_suffix() {
         parts(&scratch, "--by k --fields n --csv --partitions 2 in"),
         "n;1;\nn;2;\n"
     );
+    scratch.run("kway sort --by k in in -o out.parquet");
+    assert_eq!(
+        scratch.run("kway cat --fields n out.parquet"),
+        "1\n1\n2\n2\n"
+    );
+    assert_eq!(
+        scratch.run("kway sort -u --by n:desc --fields k out.parquet"),
+        "b,c\na\n"
+    );
     scratch.refuses("kway sort -c --csv in", &["-c writes nothing"]);
 }
