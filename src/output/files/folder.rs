@@ -14,9 +14,10 @@ use super::staged::StagedOutput;
 use super::{Opening, Target};
 use crate::cancel::lock;
 use crate::codec::Checksum;
-use crate::engine::Context;
+use crate::engine::{Context, Engine};
 use crate::error::{Error, Result, printable};
-use crate::input::{InputFile, Listing};
+use crate::input::{Input, InputFile, Listing};
+use crate::output::Destination;
 use crate::output::names::two_codecs;
 use crate::platform;
 use crate::store::{COMMITTING, File, SUCCESS, Store, Stores, is_bookkeeping};
@@ -178,6 +179,22 @@ fn may_replace(store: &dyn Store, path: &Path, overwrite: bool) -> Result<bool> 
         .with_hint("choose another name, or remove the folder yourself"));
     }
     Ok(true)
+}
+
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
+impl Destination {
+    /// Fails if it would replace a folder that holds `input`, which is read apart from the job's own.
+    pub(crate) fn refuse_to_delete(&self, input: &Input, engine: &Engine) -> Result<()> {
+        let Some(path) = self.path().filter(|_| self.is_folder()) else {
+            return Ok(());
+        };
+        let store = engine.stores.of(path)?;
+        if may_replace(store, path, self.overwrite)? {
+            let files = Listing::of(&[input], &self.written(), engine)?;
+            refuse_to_delete_inputs(store, path, &files)?;
+        }
+        Ok(())
+    }
 }
 
 fn refuse_to_delete_inputs(store: &dyn Store, path: &Path, inputs: &Listing) -> Result<()> {
