@@ -6,6 +6,7 @@ mod describe;
 mod field_args;
 mod hadoop;
 mod join;
+mod lookup;
 mod printer;
 mod ranges;
 mod run;
