@@ -48,12 +48,13 @@ impl Shuffling {
         first.map(|(method, _)| method)
     }
 
-    /// The first method that was called, of those that keep some values from the reducer.
+    /// The first method that was called, of those that keep some of a key's values from its reducer.
     pub(super) fn first_that_drops_values(&self) -> Option<&'static str> {
         let settings = [
             ("`combine`", self.combiner.is_some()),
             ("`unique`", self.is_unique),
             ("`limit`", self.limit.is_some()),
+            ("`share_large_groups`", self.shares_groups),
         ];
         settings.into_iter().find(|it| it.1).map(|it| it.0)
     }

@@ -35,6 +35,9 @@ impl Glance {
             files += 1;
             Ok(files < MOST_FILES)
         })?;
+        // A computed field hides the input's of the same name.
+        let computed = options.computed_names();
+        glance.types.retain(|it| !computed.contains(&it.0));
         Ok(glance)
     }
 }

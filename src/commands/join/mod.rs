@@ -233,9 +233,7 @@ impl Join {
         let cells = printer
             .cells()
             .filter(|_| labels.iter().filter(|it| !is_rest_label(it)).count() > 1);
-        let cells = cells
-            .as_ref()
-            .filter(|_| !labels.iter().any(|it| is_rest_label(it)));
+        let cells = cells.as_ref();
         let left = (sides.keys).map(Side::Left, &reading.selection, || {
             layout.emitter(Side::Left, cells)
         });

@@ -245,6 +245,9 @@ fn spell(
             .zip(cell.index)
             .map_or(Value::None, |(row, index)| row.get(index));
         if cell.is_rest {
+            if let Value::Text(rest) = value {
+                cells.check_rest(rest, "")?;
+            }
             continue;
         } else if !cell.starts_row {
             half.push(cells.separator());

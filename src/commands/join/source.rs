@@ -46,12 +46,15 @@ impl<'a> Source<'a> {
 
     /// All its fields.
     pub fn inventory(&self) -> Result<Inventory> {
-        Inventory::of(&self.input, self.looking())
+        match self.is_plain {
+            true => Inventory::of_plain(&self.input, self.looking()),
+            false => Inventory::of(&self.input, self.looking()),
+        }
     }
 
     /// Whether every file is a CSV.
     pub fn is_csv(&self) -> Result<bool> {
-        Inventory::is_all_csv(&self.input, self.looking())
+        Ok(!self.is_plain && Inventory::is_all_csv(&self.input, self.looking())?)
     }
 
     /// Whether its format was given as one whose fields are numbered columns.
