@@ -8,6 +8,7 @@ use crate::{Input, Job, Result, Stats};
 use clap::Args;
 
 use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
+use super::lookup::LookupArgs;
 use super::printer::{Printer, RowWriter, TableArgs, labels, output_name, with_writer};
 
 pub const EXAMPLES: &str = "\
@@ -36,6 +37,9 @@ pub struct Cat {
     field_args: FieldArgs,
 
     #[command(flatten)]
+    lookup: LookupArgs,
+
+    #[command(flatten)]
     table: TableArgs,
 
     #[command(flatten)]
@@ -43,7 +47,8 @@ pub struct Cat {
 }
 
 impl Cat {
-    pub fn run(self) -> Result<Stats> {
+    pub fn run(mut self) -> Result<Stats> {
+        self.lookup.load(&mut self.field_args, &self.args)?;
         let (args, field_args) = (&self.args, &self.field_args);
         let is_prompt = args.destination()?.path().is_none();
         let paced = |input: Input| if is_prompt { input.promptly() } else { input };

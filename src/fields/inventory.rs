@@ -6,11 +6,12 @@ use super::detect::{self, Guess};
 use super::finder::Finder;
 use super::formats::RecordFormat;
 use super::options::Options;
-use super::rest::Pairs;
+use super::rest::{LINE, Pairs};
 use super::sample::Sample;
 use super::scan::columns::ColumnRange;
 use super::selection::Selection;
 use super::spec::{Field, FieldSource, FieldType, Listed};
+use crate::codec::Codec;
 use crate::input::{InputFile, rewrite_head};
 use crate::{Destination, Engine, Error, Input, Result};
 
@@ -18,8 +19,6 @@ use crate::{Destination, Engine, Error, Input, Result};
 const MOST_FIELDS: usize = 1000;
 /// No field that a user names starts so.
 const REST: &str = "\0rest";
-/// The one field of a line that has no format.
-const LINE: &str = "line";
 
 /// What a look at an input is given.
 #[derive(Clone, Copy)]
@@ -161,31 +160,34 @@ impl Looking<'_> {
             .or(options.each.as_ref().map(|_| RecordFormat::Json))
             .or(options.log_format.as_ref().map(|_| RecordFormat::Custom));
         let guesses = guesses && options.own_names().next().is_none();
-        input.look(
-            self.engine,
-            self.destination.written(),
-            |file, head, is_whole| {
-                let clock = options.clock(file.mtime());
-                let sample = Sample {
-                    names: self.names,
-                    ..Sample::new(head, is_whole, &options, &clock)
-                };
-                if let Some(schema) = file.schema() {
-                    let format =
-                        detect::of_schema(schema, options.format).map_err(|it| it.at(file))?;
-                    return see(file, Some(format), &sample.with_schema(Some(schema)));
-                } else if sample.lines().next().is_none() {
-                    return Ok(true);
+        let look = |file: &InputFile, head: &[u8], is_whole| {
+            let clock = options.clock(file.mtime());
+            let sample = Sample {
+                names: self.names,
+                ..Sample::new(head, is_whole, &options, &clock).with_schema(file.schema())
+            };
+            let format = match file.schema() {
+                Some(schema) => {
+                    Some(detect::of_schema(schema, options.format).map_err(|it| it.at(file))?)
                 }
-                let guess = || Guess::of(&sample).filter(|_| guesses);
-                see(
-                    file,
-                    options.format.or_else(|| Some(guess()?.format)),
-                    &sample,
-                )
-            },
-        )
+                None if sample.lines().next().is_none() => return Ok(true),
+                None if options.format.is_some() || !guesses => options.format,
+                None => (Guess::of(&sample).map(|it| it.format))
+                    .or((options.header && is_called_csv(file)).then_some(RecordFormat::Csv)),
+            };
+            see(file, format, &sample)
+        };
+        input.look(self.engine, self.destination.written(), look)
     }
+}
+
+/// With no names to look for, only this tells a CSV that has one column, no rows or ragged ones.
+fn is_called_csv(file: &InputFile) -> bool {
+    let name = file.name().as_os_str().as_encoded_bytes();
+    let suffixes = name.rsplit(|&byte| byte == b'.');
+    let len = 1 + usize::from(Codec::from_suffix(name).is_some());
+    (suffixes.take(len))
+        .any(|it| it.eq_ignore_ascii_case(b"csv") || it.eq_ignore_ascii_case(b"tsv"))
 }
 
 impl Head {

@@ -24,6 +24,8 @@ use super::spec::{FieldType, Listed};
 use super::value::Value;
 use crate::Result;
 
+/// The one field of a line that has no format.
+pub const LINE: &str = "line";
 /// The name of the cells that have no column.
 const EXTRA_CELLS: &[u8] = b"extra";
 
@@ -93,10 +95,16 @@ fn other_columns(
         for name in names.iter().skip(options.columns.len()) {
             let name = String::from_utf8_lossy(name.trim_ascii());
             let is_listed = listed.names.iter().any(|it| it.eq_ignore_ascii_case(&name));
-            if !is_listed && let Ok(Some(found)) = finder.want(&name, options, sample) {
+            if !is_listed
+                && !name.is_empty()
+                && let Ok(Some(found)) = finder.want(&name, options, sample)
+            {
                 others.push((TEXT, name.as_bytes().to_vec(), found.slot));
             }
         }
+    }
+    if format.is_none() && listed.width.is_none() && options.own_names().next().is_none() {
+        others.push((TEXT, LINE.into(), finder.make(Made::Line)));
     }
     let width = (has_header && !names.is_empty()).then_some(names.len());
     if let Some(width) = width.or(listed.width) {

@@ -2,6 +2,7 @@
 //!
 //! Each form is a [`RowWriter`] in a file of its own, and a line in [`Printer::writer`].
 
+mod cells;
 mod csv;
 mod form;
 mod json;
@@ -13,6 +14,7 @@ mod tabs;
 
 use std::ops::Range;
 
+pub use self::cells::Cells;
 pub use self::csv::GUARDED_CELLS;
 use self::csv::{Csv, Quoting};
 pub use self::form::{Form, TableArgs, output_name};
@@ -85,10 +87,7 @@ pub trait RowWriter: Send {
         out: &mut Output,
     ) -> Result<()> {
         for index in indexes {
-            match row.get(index) {
-                Value::Text(json) if row.is_json(index) => self.push_json(json, out)?,
-                value => self.push(value, out)?,
-            }
+            self.push_marked(row.get(index), row.is_json(index), out)?;
         }
         self.end_row(out)
     }
@@ -109,14 +108,6 @@ pub enum Style {
 }
 
 impl Style {
-    pub fn choose(json: bool, args: &JobArgs) -> Self {
-        match json {
-            true => Self::Json,
-            false if args.output.is_terminal() && args.output.codec.is_none() => Self::Terminal,
-            false => Self::Tabs,
-        }
-    }
-
     /// The fields to read if `fields` are to be written in this style.
     pub fn fields_for(self, fields: &[Field]) -> Vec<Field> {
         let suited = |field: &Field| match self.is_typed() {
@@ -198,20 +189,6 @@ impl Printer {
         })
     }
 
-    pub fn new(style: Style, labels: &[String], zone: &Zone) -> Self {
-        Self {
-            style,
-            labels: labels.to_vec(),
-            zone: zone.clone(),
-            quoting: Quoting {
-                guards_formulas: true,
-                is_for_terminal: false,
-            },
-            has_header: false,
-            drops_cells: false,
-        }
-    }
-
     pub fn writer(&self) -> Writer {
         let (labels, zone) = (&self.columns(), self.zone.clone());
         match self.style {
@@ -239,41 +216,6 @@ impl Printer {
     fn columns(&self) -> Vec<String> {
         let labels = self.labels.iter().filter(|it| !is_rest_label(it));
         labels.cloned().collect()
-    }
-}
-
-/// Spells values as the cells of a line, for a verb that writes the same ones many times.
-#[derive(Clone)]
-pub struct Cells {
-    /// Absent between tabs.
-    quoting: Option<Quoting>,
-    zone: Zone,
-    drops_cells: bool,
-}
-
-impl Cells {
-    /// Fails if a `rest` has a value that must not be left out. Its names get the prefix `side`.
-    pub fn check_rest(&self, rest: &[u8], side: &str) -> Result<()> {
-        let unlisted = Unlisted::all(rest).find(|it| !(it.is_cells && self.drops_cells));
-        unlisted.map_or(Ok(()), |it| {
-            let label = format!("{side}{}", String::from_utf8_lossy(it.name));
-            Err(rest::no_column_for(&label, &it))
-        })
-    }
-
-    pub fn separator(&self) -> u8 {
-        if self.quoting.is_some() { b',' } else { b'\t' }
-    }
-
-    /// Appends `value`, and says whether it counts among the [`GUARDED_CELLS`].
-    #[inline(always)]
-    pub fn push(&self, value: Value<'_>, line: &mut Vec<u8>) -> bool {
-        match (value, self.quoting) {
-            (Value::Text(text), Some(quoting)) => return quoting.push(text, line),
-            (Value::Text(text), None) => tabs::push_on_one_line(text, line),
-            _ => value.write(&self.zone, line),
-        }
-        false
     }
 }
 

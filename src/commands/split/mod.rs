@@ -15,6 +15,7 @@ use clap::{ArgGroup, Args};
 
 use self::template::Template;
 use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
+use super::lookup::LookupArgs;
 use super::printer::{KeyReader, Printer, RowWriter, TableArgs, Writer, labels, with_writer};
 
 pub const EXAMPLES: &str = "\
@@ -52,6 +53,9 @@ pub struct Split {
     field_args: FieldArgs,
 
     #[command(flatten)]
+    lookup: LookupArgs,
+
+    #[command(flatten)]
     table: TableArgs,
 
     #[command(flatten)]
@@ -59,7 +63,8 @@ pub struct Split {
 }
 
 impl Split {
-    pub fn run(self) -> Result<Stats> {
+    pub fn run(mut self) -> Result<Stats> {
+        self.lookup.load(&mut self.field_args, &self.args)?;
         if self.args.output.output_dir.is_none() {
             return Err(Error::usage("split writes a folder of files")
                 .with_hint("name the folder with -O DIR"));
