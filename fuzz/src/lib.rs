@@ -9,6 +9,7 @@ pub mod conditions;
 pub mod containers;
 pub mod damage;
 pub mod documents;
+pub mod expressions;
 pub mod fields;
 mod files;
 mod frames;

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use checks::workload::{Fold, Settings, Step, Workload};
 use checks::{
-    archives, codecs, conditions, containers, damage, documents, fields, keys, merge, sequence,
+    archives, codecs, conditions, containers, damage, documents, expressions, fields, keys, merge, sequence,
     stamps, templates, w3c,
 };
 use kway::{Engine, ErrorKind, Faults};
@@ -76,6 +76,12 @@ fn stamps_in_every_spelling_give_their_time() {
 fn conditions_keep_the_laws_of_logic() {
     let parsed = replay("conditions", 1500, 60, conditions::check);
     assert!(parsed.iter().filter(|&&it| it).count() > 150);
+}
+
+#[test]
+fn an_expression_gives_the_same_in_a_batch_as_alone() {
+    let valued = replay("expressions", 500, 160, expressions::check);
+    assert!(valued.iter().filter(|&&it| it).count() > 150);
 }
 
 #[test]

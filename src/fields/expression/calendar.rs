@@ -1,8 +1,7 @@
 //! The functions of times. The calendar is that of the job's zone.
 
 use super::call::Call;
-use super::numbers::{TIME_SCALE, decimal, exact, instant, scaled};
-use crate::fields::arithmetic::Arithmetic;
+use super::numbers::{TIME_SCALE, decimal, instant, scaled};
 use crate::fields::cell::{Cell, Span};
 use crate::fields::spec::FieldType;
 use crate::fields::time::TimeFormat;
@@ -47,26 +46,21 @@ pub fn epoch(call: &mut Call<'_, '_>) {
     });
 }
 
-/// The whole milliseconds since 1970 or of a duration; and the time that a number of them is.
+/// The same in rounded milliseconds; and the time that a number of them is.
 pub fn epoch_ms(call: &mut Call<'_, '_>) {
-    if call.arguments[0].kind == FieldType::Duration {
-        return call.each(|call, row| {
-            let seconds = call.number(0, row)?;
-            let ms = Cell::SmallNumber(1, 3);
-            exact(call, row, Arithmetic::DivideWhole, [seconds, ms])
-        });
-    }
+    let is_duration = call.arguments[0].kind == FieldType::Duration;
     call.each(|call, row| {
         let is_time = matches!(call.cell(0, row), Cell::Time(_) | Cell::Bucket(_));
-        if !is_time && let Ok(number) = call.number(0, row) {
-            let nanoseconds = scaled(call, row, number, MS_SCALE)?;
-            return instant(call, row, nanoseconds, &number);
-        }
-        let nanoseconds = call.time(0, row)?.nanoseconds();
-        Ok(Cell::SmallNumber(
-            nanoseconds.div_euclid(1_000_000) as i64,
-            0,
-        ))
+        let nanoseconds = match (!is_time).then(|| call.number(0, row)) {
+            Some(Ok(seconds)) if is_duration => scaled(call, row, seconds, TIME_SCALE)?,
+            Some(Ok(number)) => {
+                let nanoseconds = scaled(call, row, number, MS_SCALE)?;
+                return instant(call, row, nanoseconds, &number);
+            }
+            _ => call.time(0, row)?.nanoseconds(),
+        };
+        let rounded = (nanoseconds + nanoseconds.signum() * 500_000) / 1_000_000;
+        Ok(decimal(call, rounded, 0))
     });
 }
 

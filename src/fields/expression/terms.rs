@@ -193,8 +193,8 @@ impl Terms<'_> {
             let reason = format!("expected an expression, but found {word}");
             return Err(self.text.refusal(self.at, reason));
         }
-        let field = spelling.parse().map_err(|it| self.placed(&it))?;
-        Ok(self.push(Operation::Field(field), &[]))
+        let field = spelling.parse::<Field>().map_err(|it| self.placed(&it))?;
+        Ok(self.push(Operation::Field(field.keeping_json()), &[]))
     }
 
     /// `error`, at the latest place.
