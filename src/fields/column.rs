@@ -112,7 +112,7 @@ impl Column {
                 && !(multi_line && has_cr(line, &slot))
         };
         let number = |line: Line<'_>, slot: Slot, cell: &mut Cell| {
-            let integer = Number::short_integer(*line.window(slot.start), slot.end - slot.start);
+            let integer = Number::integer(line.window(slot.start), slot.end - slot.start);
             integer
                 .map(|integer| *cell = Cell::SmallNumber(integer, 0))
                 .is_some()

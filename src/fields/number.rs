@@ -45,6 +45,16 @@ impl<'a> Number<'a> {
             .then(|| digits::value(window, len) as i64)
     }
 
+    /// The same for up to sixteen, as a Unix time has.
+    #[inline(always)]
+    pub(super) fn integer(window: &[u8; 16], len: usize) -> Option<i64> {
+        let part = |start: usize, len| Self::short_integer(*window[start..].first_chunk()?, len);
+        match len {
+            ..=8 => part(0, len),
+            _ => Some(part(0, len - 8)? * 100_000_000 + part(len - 8, 8)?),
+        }
+    }
+
     /// Appends the number with no exponent, and no zeros that could be left out.
     #[inline(always)]
     pub fn write(self, out: &mut Vec<u8>) {
@@ -287,6 +297,14 @@ mod tests {
         for len in 1..=8 {
             let want = "90817263"[..len].parse().ok();
             assert_eq!(Number::short_integer(*b"90817263", len), want);
+        }
+        for len in 0..=17 {
+            let want = "9081726354450012".get(..len).and_then(|it| it.parse().ok());
+            assert_eq!(Number::integer(b"9081726354450012", len), want);
+            assert_eq!(
+                Number::integer(b"90817263.4450012", len),
+                want.filter(|_| len <= 8)
+            );
         }
         for byte in (0..=255u8).filter(|byte| !byte.is_ascii_digit()) {
             let window = [b'1', byte, b'2', 0, 0, 0, 0, 0];

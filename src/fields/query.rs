@@ -7,7 +7,6 @@ use super::condition::Comparison;
 use super::expression::{Allowance, Function};
 use super::formats::RecordFormat;
 use super::graph::Graph;
-use super::lookup::Lookup;
 use super::options::Options;
 use super::pattern::Pattern;
 use super::sample::Sample;
@@ -103,8 +102,8 @@ impl Query {
         };
         let sum = |size: fn(&Pattern) -> usize| patterns().map(size).sum();
         let computes = self.graph.functions().next().is_some();
-        let (computing, lookup) = ("computing these fields", options.lookup.as_ref());
-        (lookup.map_or_else(Needs::new, Lookup::needs))
+        let computing = "computing these fields";
+        Needs::new()
             .per_mapper(computing, usize::from(computes) * BATCH * Allowance::BASE)
             .record_copies(computing, self.record_copies())
             .per_mapper("reading so many fields", self.graph.nodes.len() * 8 * KIB)
