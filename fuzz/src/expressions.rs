@@ -23,8 +23,21 @@ const LEAVES: &str = "a;a;b;b;n;n;t::time;@level;@line;$-1;0;1;-2;0.5;9223372036
     '';'/';'é';'b';'1';'2026-03';null;true;interval 1 day";
 const PIECES: &str = "(|)|,|'|\"|::| |-|$|@|.|1e|case |end|not |in|--|/*|\n|é|\\|interval ";
 const TEXTS: &str = "a|b|/|/|é|\u{1f980}| |%2F|%|1|-|.5|e9|true|1s|2KiB|0123456789abcdef0123456789";
-const NUMBERS: [&str; 7] = ["0", "-3", "64", "2.50", "-9223372036854775808", "1e-30", "null"];
-const STAMPS: [&str; 4] = ["2026-11-01T05:30:00Z", "9999-12-31T23:59:59Z", "0001-01-01", ""];
+const NUMBERS: [&str; 7] = [
+    "0",
+    "-3",
+    "64",
+    "2.50",
+    "-9223372036854775808",
+    "1e-30",
+    "null",
+];
+const STAMPS: [&str; 4] = [
+    "2026-11-01T05:30:00Z",
+    "9999-12-31T23:59:59Z",
+    "0001-01-01",
+    "",
+];
 /// More than one batch.
 const RECORDS: usize = 70;
 
@@ -37,7 +50,9 @@ pub fn check(bytes: &[u8]) -> bool {
     }
     let text = String::from_utf8_lossy(&text).into_owned();
     let kinds: Vec<_> = (0..5).map(|_| record(choices)).collect();
-    let file: Vec<u8> = (0..RECORDS).flat_map(|it| kinds[it * it % 7 % 5].clone()).collect();
+    let file: Vec<u8> = (0..RECORDS)
+        .flat_map(|it| kinds[it * it % 7 % 5].clone())
+        .collect();
     let definition = match text.parse::<Let>() {
         Ok(definition) if definition.name() == "x" && !text.contains("@lineno") => definition,
         Ok(_) => return false,
@@ -62,7 +77,10 @@ pub fn check(bytes: &[u8]) -> bool {
     // A record that no bad value decides has the same value whatever is done about those.
     let mut all = kept.iter();
     let sure = one_by_one(&file, options(BadRecords::Skip)).filter(|_| !text.contains("try"));
-    assert!(sure.iter().flatten().all(|it| all.any(|other| other == it)), "{text}");
+    assert!(
+        sure.iter().flatten().all(|it| all.any(|other| other == it)),
+        "{text}"
+    );
     kept.iter().any(|it| !it.is_empty())
 }
 
@@ -71,7 +89,9 @@ fn expression(choices: &mut Choices<'_>, depth: usize) -> String {
     let forms: Vec<_> = if is_leaf { LEAVES } else { FORMS }.split(';').collect();
     let mut parts = choices.pick(&forms).split('#');
     let first = parts.next().unwrap().to_owned();
-    parts.fold(first, |text, part| text + &expression(choices, depth - 1) + part)
+    parts.fold(first, |text, part| {
+        text + &expression(choices, depth - 1) + part
+    })
 }
 
 fn record(choices: &mut Choices<'_>) -> Vec<u8> {

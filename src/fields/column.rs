@@ -9,6 +9,7 @@ use super::scan::text::{copy_value, lowercase_from, push_value};
 use super::scan::{Form, Line, Slot, bits};
 use super::shape::push_pattern;
 use super::spec::{Field, FieldType};
+use super::time::Clock;
 use super::units;
 
 /// How one field is read from the records of one file.
@@ -41,6 +42,12 @@ pub struct ColumnRows<'a> {
 }
 
 impl ColumnRows<'_> {
+    /// Whether the first wanted slot starts as `01/Mar/2026:14:05:09 +0200` does.
+    fn has_access_stamps(&self, lines: &[Line<'_>]) -> bool {
+        let is_one = |row: usize| lines[row].byte(self.slots[row * self.width].start + 2) == b'/';
+        bits(self.wanted).next().is_some_and(is_one)
+    }
+
     /// Lets `read` fill the cells that it can, and returns a bit for each of the others.
     #[inline(never)]
     fn try_each(
@@ -130,6 +137,11 @@ impl Column {
                 },
             ),
             FieldType::Number => rows.try_each(lines, number),
+            FieldType::Time | FieldType::Bucket(_)
+                if is_verbatim && rows.has_access_stamps(lines) =>
+            {
+                self.read_access_stamps(&mut rows, lines, clock)
+            }
             FieldType::Time if is_verbatim => rows.try_each(
                 lines,
                 #[inline(always)]
@@ -168,6 +180,30 @@ impl Column {
             }
         }
         bad | self.finish(rows.wanted, rows.cells, context)
+    }
+
+    /// These count whole seconds, so in a busy log most are the one before.
+    fn read_access_stamps(
+        &self,
+        rows: &mut ColumnRows<'_>,
+        lines: &[Line<'_>],
+        clock: &Clock,
+    ) -> u64 {
+        let mut last = None::<([u8; 26], Cell)>;
+        rows.try_each(lines, |line, slot, cell| {
+            let Ok(stamp) = <&[u8; 26]>::try_from(&line.text[slot.start..slot.end]) else {
+                return false;
+            };
+            if last.as_ref().is_none_or(|it| it.0 != *stamp) {
+                last = clock.access_log_time(stamp).map(|time| match self.kind {
+                    FieldType::Bucket(period) => {
+                        (*stamp, Cell::Bucket(time.bucket(period, &clock.zone)))
+                    }
+                    _ => (*stamp, Cell::Time(time)),
+                });
+            }
+            last.as_ref().map(|it| *cell = it.1).is_some()
+        })
     }
 
     /// The same for values that were computed, and are in the cells. Empty text is no value.

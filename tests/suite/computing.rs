@@ -108,11 +108,20 @@ fn a_bad_value_counts_only_where_it_is_used() {
         s > 1 or ok => true
         not ok and s > 1 => false",
     );
-    for expression in ["s > 1 and ok", "lower(s) + 1 is null", "if(s, 1, 2)", "substr(s, d)"] {
+    for expression in [
+        "s > 1 and ok",
+        "lower(s) + 1 is null",
+        "if(s, 1, 2)",
+        "substr(s, d)",
+    ] {
         let said = computed(expression, RECORD.as_bytes(), None).unwrap_err();
         assert!(said.contains(", which is "), "{expression}: {said}");
     }
-    let kept = computed("coalesce(lower(s) + 1, 0)", RECORD.as_bytes(), Some(BadRecords::Keep));
+    let kept = computed(
+        "coalesce(lower(s) + 1, 0)",
+        RECORD.as_bytes(),
+        Some(BadRecords::Keep),
+    );
     assert_eq!(kept.unwrap(), "0");
 }
 
@@ -141,11 +150,18 @@ fn a_mistake_is_shown_in_its_place() {
         let said = computed(&marked.replace('¦', ""), RECORD.as_bytes(), None).unwrap_err();
         let indent = marked.chars().position(|it| it == '¦').unwrap() + "  x=".len();
         assert!(said.contains(want), "{said}");
-        assert_eq!(said.lines().nth(2).unwrap().find('^'), Some(indent), "{said}");
+        assert_eq!(
+            said.lines().nth(2).unwrap().find('^'),
+            Some(indent),
+            "{said}"
+        );
     }
     let scratch = Scratch::new();
     let script = "kway cat --let 'kb=bytes / 1000' --let 'x=1 + statsu' $DATA/access.log";
-    scratch.refuses(script, &["did you mean 'status'", "  x=1 + statsu\n        ^"]);
+    scratch.refuses(
+        script,
+        &["did you mean 'status'", "  x=1 + statsu\n        ^"],
+    );
     let script = "kway count --let 'section=path' --by sectoin $DATA/access.log";
     scratch.refuses(script, &["did you mean 'section'"]);
     scratch.refuses("kway cat --let 'a>=1' $DATA/access.log", &["NAME=EXPR"]);
@@ -161,7 +177,10 @@ fn what_would_explode_meets_a_limit() {
         (nested(4000, "", "+1"), "200 operations"),
         (nested(6000, "", "+1"), "10000 bytes"),
         (nested(30, "replace(", ", '/', '////////')"), "more text"),
-        (nested(30, "regexp_replace(", r", '.+', '\0\0\0\0')"), "more text"),
+        (
+            nested(30, "regexp_replace(", r", '.+', '\0\0\0\0')"),
+            "more text",
+        ),
         ("n * 1e600 * 1e600".into(), "1000 digits"),
         ("n + 1e9999".into(), "1000 digits"),
         ("t::time + n * 1e40".into(), "outside the years"),
@@ -174,7 +193,10 @@ fn what_would_explode_meets_a_limit() {
     let shared = nested(24, "(", " between 'a' and 'z')::varchar");
     assert_eq!(computed(&shared, RECORD.as_bytes(), None).unwrap(), "true");
     let deepest = nested(199, "", "||''");
-    assert_eq!(computed(&deepest, RECORD.as_bytes(), None).unwrap(), "/api/é/b");
+    assert_eq!(
+        computed(&deepest, RECORD.as_bytes(), None).unwrap(),
+        "/api/é/b"
+    );
     let doubling = "echo a=xyz | kway cat --fields a $(printf -- '--let a=a||a %.0s' $(seq 60))";
     Scratch::new().refuses(doubling, &[":1", "more text"]);
 }
@@ -182,13 +204,29 @@ fn what_would_explode_meets_a_limit() {
 #[test]
 fn a_computed_field_is_a_field_in_every_verb() {
     let scratch = Scratch::new();
-    scratch.write("in", "u,ms,off\nAnn@A.example,1.5,\nbo@b.example,0.25,0\ncy@a.example,2,1\n");
-    let lets = "--let \"site=lower(split_part(u, '@', 2))\" --let 'ms=ms * 1000' --let 'slow=ms > 1000'";
+    scratch.write(
+        "in",
+        "u,ms,off\nAnn@A.example,1.5,\nbo@b.example,0.25,0\ncy@a.example,2,1\n",
+    );
+    let lets =
+        "--let \"site=lower(split_part(u, '@', 2))\" --let 'ms=ms * 1000' --let 'slow=ms > 1000'";
     let run = |rest: &str| scratch.run(&format!("kway {rest} {lets} in"));
-    assert_eq!(run("count --by site --sum ms --sum slow"), "a.example\t2\t3500\t2\nb.example\t1\t250\t0\n");
-    assert_eq!(run("sort --by ms:desc --where slow=true --fields ms:1000"), "2000\n1000\n");
-    assert_eq!(run("cat --json --fields slow,ms --where 'ms<300'"), "{\"slow\":false,\"ms\":250}\n");
-    assert_eq!(run("count --let 'o=coalesce(off, 0)' --by o"), "0\t2\n1\t1\n");
+    assert_eq!(
+        run("count --by site --sum ms --sum slow"),
+        "a.example\t2\t3500\t2\nb.example\t1\t250\t0\n"
+    );
+    assert_eq!(
+        run("sort --by ms:desc --where slow=true --fields ms:1000"),
+        "2000\n1000\n"
+    );
+    assert_eq!(
+        run("cat --json --fields slow,ms --where 'ms<300'"),
+        "{\"slow\":false,\"ms\":250}\n"
+    );
+    assert_eq!(
+        run("count --let 'o=coalesce(off, 0)' --by o"),
+        "0\t2\n1\t1\n"
+    );
     run("split --by site -O out");
     assert_eq!(scratch.list("out"), ["_SUCCESS", "a.example", "b.example"]);
 }
@@ -201,34 +239,61 @@ fn a_bad_value_follows_bad_records_with_its_line() {
     scratch.refuses(command, &["in:2", "field v is 'x', which is not a number"]);
     scratch.refuses(&format!("{command} --where k!=b"), &["in:3", "::duration"]);
     let told = scratch.run(&format!("{command} --bad-records keep 2>&1"));
-    assert!(told.starts_with("a\t2\nb\t0\nc\t0\nwarning: 2 records had a bad value"), "{told}");
-    assert_eq!(scratch.run(&format!("{command} --bad-records skip")), "a\t2\n");
+    assert!(
+        told.starts_with("a\t2\nb\t0\nc\t0\nwarning: 2 records had a bad value"),
+        "{told}"
+    );
+    assert_eq!(
+        scratch.run(&format!("{command} --bad-records skip")),
+        "a\t2\n"
+    );
 }
 
 #[test]
 fn a_changed_expression_is_not_answered_from_the_cache() {
     let scratch = Scratch::new();
     scratch.write("in", "n=1\nn=2\n");
-    let sum = |factor| scratch.run(&format!("kway count --let 'x=n * {factor}' --sum x --cache kept in"));
+    let sum = |factor| {
+        scratch.run(&format!(
+            "kway count --let 'x=n * {factor}' --sum x --cache kept in"
+        ))
+    };
     assert_eq!([sum(2), sum(3)], ["2\t6\n", "2\t9\n"]);
 }
 
 #[test]
 fn modifiers_give_buckets_bins_and_patterns() {
     let scratch = Scratch::new();
-    scratch.write("in", "t=2026-03-01T23:59:59Z took=128ms size=2KiB n=-1 path=/v2/users/42\n");
+    scratch.write(
+        "in",
+        "t=2026-03-01T23:59:59Z took=128ms size=2KiB n=-1 path=/v2/users/42\n",
+    );
     let cases = [
-        ("t:second,t:10s,t:week", "2026-03-01T23:59:59 2026-03-01T23:59:50 2026-02-23"),
-        ("t:6h,t:90m,t:7m,t:2w", "2026-03-01T18 2026-03-01T22:30 2026-03-01T23:53 2026-02-23"),
-        ("t:5m,t:6h --timezone Asia/Kathmandu", "2026-03-02T05:40 2026-03-02T00"),
-        ("n:100,n:0.3,took:duration:50ms,size:size:1kB", "-100 -1.2 0.1 2000"),
+        (
+            "t:second,t:10s,t:week",
+            "2026-03-01T23:59:59 2026-03-01T23:59:50 2026-02-23",
+        ),
+        (
+            "t:6h,t:90m,t:7m,t:2w",
+            "2026-03-01T18 2026-03-01T22:30 2026-03-01T23:53 2026-02-23",
+        ),
+        (
+            "t:5m,t:6h --timezone Asia/Kathmandu",
+            "2026-03-02T05:40 2026-03-02T00",
+        ),
+        (
+            "n:100,n:0.3,took:duration:50ms,size:size:1kB",
+            "-100 -1.2 0.1 2000",
+        ),
         ("path:pattern", "/v2/users/*"),
     ];
     for (fields, want) in cases {
         let printed = scratch.run(&format!("kway cat in --fields {fields}"));
         assert_eq!(printed.trim_end().replace('\t', " "), want);
     }
-    for field in ["n:0", "n:-5", "t:0m", "t:500ms", "t:5M", "n:5:10", "t:day:5"] {
+    for field in [
+        "n:0", "n:-5", "t:0m", "t:500ms", "t:5M", "n:5:10", "t:day:5",
+    ] {
         scratch.refuses(&format!("kway cat in --fields {field}"), &["invalid field"]);
     }
 }
@@ -238,20 +303,33 @@ fn buckets_follow_the_wall_clock_when_it_changes() {
     let scratch = Scratch::new();
     let count = |zone: &str, length: &str, stamps: &str| {
         let lines = format!("printf 't=2026-%sZ\\n' {stamps}");
-        let printed = scratch.run(&format!("{lines} | kway count --by t:{length} --timezone {zone} --fill"));
-        printed.replace("2026-", "").replace('\t', "=").replace('\n', " ")
+        let printed = scratch.run(&format!(
+            "{lines} | kway count --by t:{length} --timezone {zone} --fill"
+        ));
+        printed
+            .replace("2026-", "")
+            .replace('\t', "=")
+            .replace('\n', " ")
     };
     assert_eq!(
         count("Europe/Paris", "30m", "03-29T00:10:00 03-29T01:40:00"),
         "03-29T01:00=1 03-29T01:30=0 03-29T03:00=0 03-29T03:30=1 "
     );
     assert_eq!(
-        count("Europe/Paris", "hour", "10-25T00:30:00 10-25T01:30:00 10-25T03:30:00"),
+        count(
+            "Europe/Paris",
+            "hour",
+            "10-25T00:30:00 10-25T01:30:00 10-25T03:30:00"
+        ),
         "10-25T02=2 10-25T03=0 10-25T04=1 "
     );
     // Only the first half of its hour 02 is skipped.
     assert_eq!(
-        count("Australia/Lord_Howe", "hour", "10-03T15:00:00 10-03T16:10:00"),
+        count(
+            "Australia/Lord_Howe",
+            "hour",
+            "10-03T15:00:00 10-03T16:10:00"
+        ),
         "10-04T01=1 10-04T02=0 10-04T03=1 "
     );
 }

@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 
 use checks::workload::{Fold, Settings, Step, Workload};
 use checks::{
-    archives, codecs, conditions, containers, damage, documents, expressions, fields, keys, merge, sequence,
-    stamps, templates, w3c,
+    archives, codecs, conditions, containers, damage, documents, expressions, fields, keys, merge,
+    sequence, stamps, templates, w3c,
 };
 use kway::{Engine, ErrorKind, Faults};
 

@@ -198,6 +198,7 @@ impl Comparison {
             }
         }
         set.values.sort_by(|a, b| a.value().cmp(&b.value()));
+        set.words = set.as_words();
         Ok(set)
     }
 

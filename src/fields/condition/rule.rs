@@ -53,9 +53,37 @@ pub struct Set {
     /// In order, and apart.
     pub networks: Vec<IpNet>,
     pub ignores_case: bool,
+    /// The values again, if they are all that it accepts, and are few and short.
+    pub words: Option<Words>,
+}
+
+/// Values that fit in a register or two.
+#[derive(Default)]
+pub struct Words {
+    /// Each with the mask of its bytes, and their number.
+    texts: Vec<(u128, u128, usize)>,
+    integers: Vec<i64>,
 }
 
 impl Set {
+    /// What [`words`](Self::words) should be, once the rest is settled.
+    pub fn as_words(&self) -> Option<Words> {
+        let is_plain = self.ranges.is_empty() && self.days.is_empty() && self.networks.is_empty();
+        let mut words = Words::default();
+        for value in &self.values {
+            match value.value() {
+                Value::Text(text @ [_, ..]) if text.len() <= 16 => {
+                    let word = (text.iter().rev()).fold(0, |word, &it| word << 8 | u128::from(it));
+                    (words.texts).push((word, u128::MAX >> (128 - 8 * text.len()), text.len()));
+                }
+                Value::Number(number) => words.integers.extend(i64::try_from(number)),
+                Value::None => {}
+                _ => return None,
+            }
+        }
+        (is_plain && !self.ignores_case && self.values.len() <= 8).then_some(words)
+    }
+
     #[inline]
     pub(super) fn contains(&self, value: Value<'_>) -> bool {
         let is_listed = match (value, &self.values[..]) {
@@ -126,10 +154,14 @@ struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    /// Takes out the integers and times that `test` puts in order, and gives those that pass.
+    /// Takes out the values that `test` has a quick way for, and gives those that pass.
     fn take_usual(&mut self, test: &Test) -> u64 {
-        let (Rule::Order(bound) | Rule::TimeOrMonth(bound, _)) = &test.rule else {
-            return 0;
+        let bound = match &test.rule {
+            Rule::Order(bound) | Rule::TimeOrMonth(bound, _) => bound,
+            Rule::Among(Set {
+                words: Some(words), ..
+            }) => return self.take_listed(words),
+            _ => return 0,
         };
         match bound.value() {
             Value::Number(Number::Small { mantissa, scale: 0 }) => {
@@ -144,6 +176,30 @@ impl<'a> Values<'a> {
             }),
             _ => 0,
         }
+    }
+
+    /// Takes out the integers and the text of the record, with no branch on what they are equal to.
+    #[inline(never)]
+    fn take_listed(&mut self, words: &Words) -> u64 {
+        let (mut listed, mut taken) = (0, 0);
+        for row in bits(self.rows) {
+            let is_listed = match self.cells[row % BATCH] {
+                Cell::Text(start, end) => {
+                    let window = u128::from_le_bytes(*self.lines[row].window(start));
+                    (words.texts.iter()).fold(false, |is_any, &(word, mask, len)| {
+                        is_any | (window & mask == word) & (end - start == len)
+                    })
+                }
+                Cell::SmallNumber(integer, 0) => {
+                    (words.integers.iter()).fold(false, |is_any, &it| is_any | (it == integer))
+                }
+                _ => continue,
+            };
+            taken |= 1 << row;
+            listed |= u64::from(is_listed) << row;
+        }
+        self.rows &= !taken;
+        listed
     }
 
     #[inline(never)]

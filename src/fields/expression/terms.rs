@@ -1,5 +1,7 @@
 //! Turns a parsed expression into terms. What SQL can say in several ways, these say in one.
 
+use std::thread;
+
 use sqlparser::ast::{
     self, BinaryOperator, CaseWhen, CastKind, DataType, Expr, FunctionArg, FunctionArgExpr,
     FunctionArguments, Ident, InTarget, ObjectName, UnaryOperator,
@@ -16,18 +18,29 @@ use crate::fields::constant::Constant;
 use crate::fields::number::Number;
 use crate::fields::spec::{Field, MODIFIERS};
 use crate::fields::value::Value;
+use crate::memory::MIB;
 use crate::{Error, Result, excerpt};
 
 /// The most operations that lead one to the next. Evaluation recurses once for each.
 pub const MAX_CHAIN: usize = 200;
 
+/// Without optimization the parser takes 70 KiB for each level, more in all than most threads have.
+const PARSER_STACK: usize = 16 * MIB;
+
 /// The terms of the expression that follows `start`.
 pub fn of(text: Text<'_>, start: usize) -> Result<Vec<Term>> {
-    let (list, at) = (Vec::new(), start);
-    let mut terms = Terms { text, list, at };
-    let whole = terms.read(&text.parse(start)?, 0)?;
-    terms.list.truncate(whole + 1);
-    Ok(terms.list)
+    let read = || {
+        let (list, at) = (Vec::new(), start);
+        let mut terms = Terms { text, list, at };
+        let whole = terms.read(&text.parse(start)?, 0)?;
+        terms.list.truncate(whole + 1);
+        Ok(terms.list)
+    };
+    thread::scope(|scope| {
+        let parser = thread::Builder::new().stack_size(PARSER_STACK);
+        let outcome = parser.spawn_scoped(scope, read)?.join();
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 impl Terms<'_> {

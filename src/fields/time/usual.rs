@@ -1,5 +1,5 @@
 //! Short cuts for the commonest stamps, which check eight bytes at a time: `2026-03-01T14:05:09` and
-//! those of syslog, klog and Android, perhaps with a fraction and a plain zone. Anything else, valid
+//! those of access logs, syslog, klog and Android, perhaps with a fraction and a plain zone. Anything else, valid
 //! or not, is left to [`stamp`](super::stamp).
 
 use jiff::civil::{Date, DateTime, Time};
@@ -25,9 +25,7 @@ pub(super) struct Usual {
 impl Usual {
     #[inline(always)]
     pub fn at_start(text: &[u8]) -> Option<Self> {
-        let is_real =
-            |it: &Self| pair(it.clock, 3) < 24 && pair(it.clock, 6) < 60 && it.second < 60;
-        Self::shaped(text).filter(is_real)
+        Self::shaped(text).filter(Self::is_real)
     }
 
     /// The same, whatever its digits are.
@@ -56,6 +54,32 @@ impl Usual {
             nanosecond,
             len: text.len() - rest.len(),
         })
+    }
+
+    /// An access log's `01/Mar/2026:14:05:09 +0200`, and its offset.
+    #[inline]
+    pub fn of_access_log(text: &[u8]) -> Option<(Self, Offset)> {
+        let text: &[u8; 26] = text.try_into().ok()?;
+        let word = |at: usize| u64::from_le_bytes(*text[at..].first_chunk().expect("eight bytes"));
+        let month = month_of([text[3], text[4], text[5]])? as u64;
+        let day = digits(word(0) & 0xff_ffff, *b"00/\0\0\0\0\0")?;
+        let year = digits(word(6), *b"/0000:00")? >> 8 & 0xffff_ffff;
+        let time = digits(word(12), *b"00:00:00")?;
+        let (_, offset) = plain_zone(&[text[21], text[22], text[23], b':', text[24], text[25]])
+            .filter(|_| text[20] == b' ' && text[21] != b' ')?;
+        let usual = Self {
+            date: year | (month / 10) << 40 | (month % 10) << 48,
+            clock: day | time << 24,
+            second: pair(time, 6),
+            nanosecond: 0,
+            len: text.len(),
+        };
+        usual.is_real().then_some((usual, offset))
+    }
+
+    #[inline(always)]
+    fn is_real(&self) -> bool {
+        pair(self.clock, 3) < 24 && pair(self.clock, 6) < 60 && self.second < 60
     }
 
     /// Gives `then` the date and time, unless there is no such day or it is so late that it may be
@@ -174,6 +198,27 @@ mod tests {
     use super::super::stamp::{self, Civil, Detail, Stamp};
     use super::super::zone::Zone;
     use super::*;
+
+    #[test]
+    fn an_access_logs_stamp_agrees_with_the_general_reader() {
+        let (mut rng, mut taken) = (fastrand::Rng::with_seed(7), 0);
+        for _ in 0..20_000 {
+            let stamps = [b"29/Feb/2024:21:59:58 -0330", b"10/Nov/1999:00:00:00 +1400"];
+            let mut text = *rng.choice(stamps).unwrap();
+            for _ in 0..rng.u8(..3) {
+                text[rng.usize(..text.len())] = rng.choice(*b"0123569 :-+/TMac\xff").unwrap();
+            }
+            let quick = Usual::of_access_log(&text).and_then(|(usual, offset)| {
+                usual.with_local(|local| super::super::Time::of(local, offset))
+            });
+            if quick.is_some() {
+                let general = super::super::Clock::default().parse(&text);
+                assert_eq!(quick, general, "{}", text.escape_ascii());
+                taken += 1;
+            }
+        }
+        assert!(taken > 7000, "{taken}");
+    }
 
     #[test]
     fn they_agree_with_the_general_reader() {

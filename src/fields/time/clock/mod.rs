@@ -148,7 +148,14 @@ impl Clock {
         )
     }
 
-    /// The bucket of that time.
+    /// The same for the stamp of an access log.
+    #[inline]
+    pub fn access_log_time(&self, text: &[u8]) -> Option<Time> {
+        let (usual, offset) = Usual::of_access_log(text).filter(|_| self.patterns.is_none())?;
+        usual.with_local(|local| Time::of(local, offset))
+    }
+
+    /// The bucket of a usual stamp's time.
     #[inline(always)]
     pub fn usual_bucket(&self, text: &[u8], period: Period) -> Option<Bucket> {
         self.with_usual(
