@@ -6,12 +6,14 @@ use std::time::SystemTime;
 
 use super::clue::Clue;
 use super::detect::{self, Guess};
+use super::drafts;
 use super::format::{Header, bare_crs};
 use super::options::BadRecords;
 use super::plan::Plan;
 use super::report::FileName;
 use super::sample::Sample;
 use super::selection::Selection;
+use super::sieve::Filters;
 use super::spec::{FieldSource, FieldType};
 use crate::budget::Needs;
 use crate::cancel::lock;
@@ -282,13 +284,21 @@ impl Format for Selection {
         let clock = options.clock(query.began);
         let sample = query.sample(b"", false, &clock).with_schema(Some(schema));
         // What is wrong with the query is said when the file is laid out.
-        let format = self.plan(&sample, b"").ok().and_then(|it| it.finder.format);
+        let plan = self.plan(&sample, b"").ok();
+        let format = plan.as_ref().and_then(|it| it.finder.format.as_ref());
         let marked = format.map(|it| it.marked_columns()).unwrap_or_default();
+        let filters = plan.and_then(|it| Filters::new(query, it));
         Some(Wanted {
             columns: marked.into_iter().map(|it| it.0).collect(),
+            sieve: filters.map(|it| Arc::new(it) as _),
             whole_rows: options.regex.is_some() || query.uses(&FieldSource::Line),
             ..Wanted::default()
         })
+    }
+
+    fn takes_drafts(&self, layout: &Layout) -> bool {
+        let format = open_file(layout).and_then(|it| it.plan.format);
+        format.is_some_and(|it| drafts::are_sound(&self.query, it))
     }
 
     fn numbers_lines(&self) -> bool {

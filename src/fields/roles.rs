@@ -10,6 +10,7 @@ use super::scan::text::push_value;
 use super::scan::{Form, Line};
 use super::spec::Role;
 use crate::Result;
+use crate::input::container::{ColumnType, Schema};
 use crate::input::rewrite_head;
 
 /// The first of so many records that has a fitting value shows which names a file uses.
@@ -78,6 +79,9 @@ pub fn likely_names(
     if names.len() < 2 {
         return Ok(names.to_vec());
     }
+    if let Some(schema) = sample.schema {
+        return Ok(likely_columns(role, names, options, schema));
+    }
     // Most files use one of the first few, and a job may have thousands of files.
     let mut trials = try_names(
         format,
@@ -98,6 +102,26 @@ pub fn likely_names(
     let mut kept: Vec<_> = (0..trials.len()).filter(|&index| is_kept(index)).collect();
     kept.sort_by_key(|&index| trials[index] == Trial::Nothing);
     Ok(kept.into_iter().map(|index| names[index]).collect())
+}
+
+/// The same for a binary file, whose columns' types say what its first records would.
+fn likely_columns(
+    role: Role,
+    names: &[&'static str],
+    options: &Options,
+    schema: &Schema,
+) -> Vec<&'static str> {
+    let kind_of = |name: &str| Some(schema.columns.iter().find(|it| it.name == name)?.kind);
+    let is_stamp = |name: &&str| role == Role::Time && kind_of(name) == Some(ColumnType::Time);
+    // One letter could mean anything.
+    let may_fit = |name: &&str| {
+        options.own_names().any(|own| own == *name)
+            || name.len() > 1 && kind_of(name) != Some(ColumnType::Json)
+    };
+    match names.iter().any(is_stamp) {
+        true => names.iter().copied().filter(is_stamp).collect(),
+        false => names.iter().copied().filter(may_fit).collect(),
+    }
 }
 
 fn try_names(

@@ -94,6 +94,7 @@ fn cat_prints_what_it_has_when_a_pipe_pauses() {
         ("a", ""),
         (r#"{"k":"a"}"#, "--fields k"),
         ("2026-03-01T10:00:00.1Z stdout F a", "--fields message"),
+        ("Mar  1 10:00:00 a sshd[1]: hello", "--fields host"),
     ] {
         // The second line is written only once the first has come through.
         let script = format!(
@@ -101,6 +102,63 @@ fn cat_prints_what_it_has_when_a_pipe_pauses() {
              {{ read -t 60 first || true; echo > seen; echo $first; cat; }}"
         );
         assert_eq!(scratch.run(&script), "a\na\n", "{options}");
+    }
+}
+
+/// Pipes `first` to `cat` with `options`, and `rest` once a line has come through or `seconds` are
+/// over. Returns that line, and all that followed.
+fn cat_in_two_goes(first: &str, rest: &str, options: &str, seconds: u32) -> (String, String) {
+    let said = Scratch::new().run(&format!(
+        "mkfifo seen; {{ {first}; read < seen; {rest}; }} | kway cat {options} |
+         {{ read -t {seconds} line || true; echo > seen; echo \"$line\"; cat; }}"
+    ));
+    let (line, rest) = said.split_once('\n').unwrap();
+    (line.into(), rest.into())
+}
+
+#[test]
+fn a_paused_pipe_is_read_as_soon_as_its_format_shows() {
+    for (first, line) in [
+        ("echo k,n; sleep 0.5; echo a,1", "a"),
+        ("echo; sleep 0.5; echo k=a n=1", "a"),
+        ("echo k=a n=1 | gzip", "a"),
+        (r"printf 'k=a n=\351\n'", "a"),
+    ] {
+        let said = cat_in_two_goes(first, ":", "--fields k", 60);
+        assert_eq!(said, (line.into(), String::new()), "{first}");
+    }
+}
+
+#[test]
+fn a_logs_record_is_printed_before_its_end_only_if_that_cannot_change_the_result() {
+    let (error, info) = (
+        "2026-03-01 10:00:00 ERROR boom",
+        "2026-03-01 10:00:01 INFO ok",
+    );
+    let (first, rest) = (
+        format!("echo {error}"),
+        format!("echo '  at x'; sleep 0.3; echo {info}"),
+    );
+    for options in [
+        "--where level=ERROR",
+        "--where 'message~boom and not level=INFO'",
+    ] {
+        let said = cat_in_two_goes(&first, &rest, options, 60);
+        assert_eq!(said, (error.into(), "  at x\n".into()), "{options}");
+    }
+    let said = cat_in_two_goes(&first, &rest, "--fields level", 60);
+    assert_eq!(said, ("ERROR".into(), "INFO\n".into()));
+    for (options, want) in [
+        ("--where 'message~at.x'", format!("{error}\n  at x\n")),
+        ("--where 'not message~at.x'", format!("{info}\n")),
+        ("--where 'message~boom$'", String::new()),
+        (
+            "--where level=ERROR --limit 1",
+            format!("{error}\n  at x\n"),
+        ),
+    ] {
+        let said = cat_in_two_goes(&first, &rest, options, 1);
+        assert_eq!(said, (String::new(), want), "{options}");
     }
 }
 

@@ -15,6 +15,8 @@ pub struct Column {
     /// How to ask for it, which differs from the name if that looks like a number or has a colon.
     pub spelling: String,
     kind: FieldType,
+    /// What a binary file calls its type.
+    pub stored_as: Option<String>,
     /// The records that have a value.
     pub filled: u64,
     numbers: u64,
@@ -48,6 +50,7 @@ impl Column {
             spelling: name.clone(),
             name,
             kind,
+            stored_as: None,
             filled: 0,
             numbers: 0,
             readable: Default::default(),

@@ -2,10 +2,13 @@
 
 use std::time::SystemTime;
 
+use serde_json::json;
+
 use super::column::Column;
 use super::suggestion;
 use crate::fields::{FieldType, Options, RecordFormat, Selection, Survey, Time, Value};
 use crate::input::InputFile;
+use crate::input::container::ColumnType;
 use crate::{Error, Result};
 
 /// Of a wider file, only so many fields are shown.
@@ -40,7 +43,9 @@ pub struct Description {
 
 #[derive(Clone, Copy)]
 struct Head<'a> {
+    /// A binary file's rows are JSON Lines.
     bytes: &'a [u8],
+    file: &'a InputFile,
     is_whole: bool,
     modified: SystemTime,
 }
@@ -60,8 +65,10 @@ impl Description {
             is_whole,
             ..Self::default()
         };
+        let objects = (file.container() == Some("sequence")).then(|| pairs_as_json(file, head));
         let head = Head {
-            bytes: head,
+            bytes: objects.as_deref().unwrap_or(head),
+            file,
             is_whole,
             modified: file.modified(),
         };
@@ -107,7 +114,12 @@ impl Description {
                 (1..=NUMBERED_FIELDS).map(|it| Column::spelled(it.to_string(), FieldType::Text));
             self.columns = numbers.collect();
         }
-        options.format = self.format;
+        for name in options.computed_names() {
+            self.columns.retain(|column| column.name != name);
+            self.columns.push(Column::named(name, FieldType::AsMarked));
+        }
+        let schema = head.file.schema();
+        options.format = schema.map_or(self.format, |_| Some(RecordFormat::Json));
         let outcome = self.read_columns(head, &options);
         if is_numbered {
             self.columns.retain(|column| column.filled > 0);
@@ -126,6 +138,12 @@ impl Description {
             column.type_and_modifier().0 != "object"
                 || !names.iter().any(|it| it.starts_with(&prefix))
         });
+        for column in &mut self.columns {
+            let mut stored = schema.iter().flat_map(|it| &it.columns);
+            column.stored_as = stored
+                .find(|it| it.name == column.name)
+                .map(|it| it.stored_as.clone());
+        }
         self.read_roles(head, &options, &survey)?;
         if !survey.roles[0].is_empty() {
             // The user should hear now of a stamp that would fail a job.
@@ -214,8 +232,29 @@ impl Description {
 
 impl Head<'_> {
     fn survey(self, options: &Options) -> Result<Survey> {
-        Survey::of(options, self.modified, self.bytes, self.is_whole)
+        Survey::of_file(options, self.file, self.bytes, self.is_whole)
     }
+}
+
+/// The lines `KEY<TAB>VALUE` of a SequenceFile, as objects.
+fn pairs_as_json(file: &InputFile, head: &[u8]) -> Vec<u8> {
+    let columns = file.schema().map_or(&[][..], |it| &it.columns);
+    let mut objects = String::new();
+    for line in String::from_utf8_lossy(head).split_terminator(char::from(file.terminator())) {
+        let members = columns
+            .iter()
+            .zip(line.splitn(2, '\t'))
+            .map(|(column, text)| {
+                let typed = (column.kind != ColumnType::Text).then(|| text.parse().ok());
+                (
+                    column.name.clone(),
+                    typed.flatten().unwrap_or_else(|| json!(text)),
+                )
+            });
+        objects += &serde_json::Value::Object(members.collect()).to_string();
+        objects.push(file.terminator().into());
+    }
+    objects.into()
 }
 
 fn inner_names(column: &Column) -> Vec<String> {

@@ -157,6 +157,7 @@ fn file_as_json(file: &Description) -> Value {
             "name": column.name,
             "type": kind,
             "modifier": modifier,
+            "stored_as": column.stored_as,
             "records": column.filled,
             "examples": examples.map(|it| shortened(&it, LONGEST_EXAMPLE)).collect::<Vec<_>>(),
         })

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::fields::format::{Format, Found, Request, Scratch};
 use crate::fields::sample::Sample;
 use crate::fields::scan::columns::ColumnRange;
-use crate::fields::scan::{Form, Rows, Slot};
+use crate::fields::scan::keys::Wanted;
+use crate::fields::scan::{Form, Rows, Slot, json};
 use crate::fields::spec::{FieldType, Role};
 use crate::input::container::{ColumnType, Mark, Schema, Spelling};
 use crate::{Error, ErrorKind, Result, excerpt};
@@ -15,6 +16,27 @@ pub struct Binary {
     schema: Option<Arc<Schema>>,
     /// The index in the schema of each wanted column, and its slot.
     wanted: Vec<(usize, usize)>,
+    collections: Vec<Collection>,
+}
+
+/// What dots reach in a list or a map, whose text is JSON.
+struct Collection {
+    slot: usize,
+    keys: Wanted,
+    inner_slots: Vec<usize>,
+}
+
+impl Collection {
+    fn scan(&self, rows: &mut Rows<'_>) {
+        rows.each(|line, slots, _| {
+            let Slot { start, end, form } = slots[self.slot];
+            (self.inner_slots.iter()).for_each(|&it| slots[it] = Slot::default());
+            if form == Form::Json {
+                json::scan_from(line.up_to(end).after(start), 0, &self.keys, slots);
+            }
+            (self.inner_slots.iter()).for_each(|&it| slots[it] = slots[it].moved(start));
+        });
+    }
 }
 
 impl Binary {
@@ -28,6 +50,33 @@ impl Binary {
         };
         Found::promised(slot, kind)
     }
+
+    /// What `name` reaches in a list or a map, if it starts with the name of one.
+    fn want_item(
+        &mut self,
+        name: &str,
+        schema: &Schema,
+        request: &mut Request<'_>,
+    ) -> Option<Found> {
+        let (index, inner) = schema.columns.iter().enumerate().find_map(|(index, it)| {
+            let inner = name.strip_prefix(&it.name)?.strip_prefix('.')?;
+            (it.kind == ColumnType::Json && !schema.has_members(index)).then_some((index, inner))
+        })?;
+        let slot = self.want_column(index, ColumnType::Json, request).slot;
+        if self.collections.iter().all(|it| it.slot != slot) {
+            self.collections.push(Collection {
+                slot,
+                keys: Wanted::default(),
+                inner_slots: Vec::new(),
+            });
+        }
+        let collection = self.collections.iter_mut().find(|it| it.slot == slot)?;
+        let slot = collection.keys.slot(inner, request.is_parent, || {
+            collection.inner_slots.push(request.new_slot());
+            collection.inner_slots[collection.inner_slots.len() - 1]
+        });
+        Some(Found::possible(slot, FieldType::AsMarked))
+    }
 }
 
 impl Format for Binary {
@@ -39,6 +88,7 @@ impl Format for Binary {
         Ok(Self {
             schema: sample.schema.cloned(),
             wanted: Vec::new(),
+            collections: Vec::new(),
         })
     }
 
@@ -64,7 +114,7 @@ impl Format for Binary {
             named.retain(|it| !it.1.is_nested);
         }
         match named[..] {
-            [] => Ok(None),
+            [] => Ok(self.want_item(name, &schema, request)),
             // Its members are columns themselves.
             [(index, _)] if request.is_parent && schema.has_members(index) => Ok(None),
             [(index, column)] => Ok(Some(self.want_column(index, column.kind, request))),
@@ -121,6 +171,7 @@ impl Format for Binary {
                 row_start += line.len() + 1;
             }
         }
+        self.collections.iter().for_each(|it| it.scan(rows));
         // Letting go of it lets the next chunk have its memory.
         scratch.table = (batch.end < table.rows()).then_some((table, batch.end));
     }

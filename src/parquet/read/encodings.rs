@@ -13,7 +13,7 @@ use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::column::reader::{ColumnReader, ColumnReaderImpl, get_column_reader};
 use parquet::data_type::DataType;
 use parquet::errors::Result;
-use parquet::schema::types::ColumnDescriptor;
+use parquet::schema::types::{self, ColumnDescriptor};
 
 use super::hybrid::{Hybrid, take_varint, too_few_values, word_at};
 use super::pages::guarded;
@@ -101,7 +101,7 @@ pub(super) enum Values {
     Plain(Bytes, Shape, usize),
     Bits(Hybrid),
     Indexes(Hybrid),
-    Other(Box<ColumnReader>),
+    Other(Box<ColumnReader>, Shape),
 }
 
 impl Values {
@@ -161,9 +161,16 @@ impl Values {
             rep_level_encoding: Encoding::RLE,
             statistics: None,
         };
-        let flat = ColumnDescriptor::new(column.self_type_ptr(), 0, 0, column.path().clone());
+        let stored = match (column.physical_type(), encoding) {
+            // DuckDB's differences between 32-bit integers may have 33 bits.
+            (Type::INT32, Encoding::DELTA_BINARY_PACKED) => {
+                guarded(|| types::Type::primitive_type_builder("", Type::INT64).build())?.into()
+            }
+            _ => column.self_type_ptr(),
+        };
+        let flat = ColumnDescriptor::new(stored, 0, 0, column.path().clone());
         let reader = get_column_reader(Arc::new(flat), Box::new(OnePage(Some(page))));
-        Ok(Self::Other(Box::new(reader)))
+        Ok(Self::Other(Box::new(reader), Shape::of(column)))
     }
 
     /// How many to read at once. Each of those that share a start may be as long as its page.
@@ -196,7 +203,7 @@ impl Values {
                     false => Err(damaged("a page names a value that its dictionary lacks")),
                 }
             }
-            Self::Other(reader) => read_other(reader, words),
+            Self::Other(reader, shape) => read_other(reader, *shape, words),
         }
     }
 }
@@ -234,7 +241,7 @@ fn read_plain(bytes: &[u8], start: usize, shape: Shape, words: &mut [u64]) -> Op
     (at <= bytes.len()).then_some(at)
 }
 
-fn read_other(reader: &mut ColumnReader, words: &mut [u64]) -> io::Result<Bytes> {
+fn read_other(reader: &mut ColumnReader, shape: Shape, words: &mut [u64]) -> io::Result<Bytes> {
     fn read<T: DataType>(
         reader: &mut ColumnReaderImpl<T>,
         words: &mut [u64],
@@ -256,6 +263,9 @@ fn read_other(reader: &mut ColumnReader, words: &mut [u64]) -> io::Result<Bytes>
     match reader {
         ColumnReader::BoolColumnReader(it) => read(it, words, |&it| it.into()),
         ColumnReader::Int32ColumnReader(it) => read(it, words, |&it| it as u64),
+        ColumnReader::Int64ColumnReader(it) if shape == Shape::Four => {
+            read(it, words, |&it| it as i32 as u64)
+        }
         ColumnReader::Int64ColumnReader(it) => read(it, words, |&it| it as u64),
         ColumnReader::FloatColumnReader(it) => read(it, words, |it| it.to_bits().into()),
         ColumnReader::DoubleColumnReader(it) => read(it, words, |it| it.to_bits()),
