@@ -39,6 +39,7 @@ mod batch;
 mod cell;
 mod clue;
 mod column;
+mod columnwise;
 mod condition;
 mod constant;
 mod context;
@@ -83,6 +84,7 @@ mod units;
 mod value;
 
 pub(crate) use axis::Axis;
+pub(crate) use columnwise::try_bits;
 pub use condition::Filter;
 pub(crate) use condition::{RowFilter, RowJudge};
 pub use expression::Let;
