@@ -17,6 +17,8 @@ mod gnu;
 pub mod keys;
 pub mod merge;
 mod numbers;
+#[cfg(feature = "parquet")]
+pub mod parquet;
 mod records;
 pub mod sequence;
 pub mod stamps;

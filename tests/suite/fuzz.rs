@@ -49,6 +49,13 @@ fn a_damaged_run_is_an_error_and_never_a_wrong_record() {
 }
 
 #[test]
+#[cfg(feature = "parquet")]
+fn a_parquet_file_gives_its_rows_or_an_error() {
+    let reported = replay("parquet", 200, 400, checks::parquet::check);
+    assert!(reported.iter().filter(|&&it| it).count() > 40);
+}
+
+#[test]
 fn a_sequence_file_gives_its_pairs_or_an_error() {
     let reported = replay("sequence", 300, 200, sequence::check);
     assert!(reported.iter().filter(|&&it| it).count() > 60);
