@@ -1,21 +1,26 @@
 //! HDFS, spoken to directly: there is no JVM and no `hadoop` command.
 //!
 //! A `cluster` is a NameNode, or a name service of several, with its `settings`. A file is read
-//! through its `source`. An output is `staged` under a hidden name and committed by a rename.
+//! through its `source`. An output `file` or `folder` is made under a hidden `staging` name, and
+//! committed by a rename.
 
 mod cluster;
 mod failure;
+mod file;
+mod folder;
 mod settings;
 mod source;
-mod staged;
+mod staging;
 
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use self::cluster::Cluster;
+use self::file::StagedFile;
+use self::folder::StagedFolder;
 use self::source::HdfsFile;
-use self::staged::{StagedFile, StagedFolder, WRITER_MEMORY};
+use self::staging::WRITER_MEMORY;
 use super::remote::{Remote, Source, Url, block_on};
 use super::{Entries, Identity, NewOutput, Staged, Status};
 use crate::memory::MIB;

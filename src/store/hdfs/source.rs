@@ -4,6 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
@@ -18,12 +19,16 @@ use super::failure::explain;
 use crate::store::Identity;
 use crate::store::remote::{Source, block_on, changed};
 
+/// The blocks that are read stay those of the listed file. So the NameNode, which all of a cluster
+/// shares, is asked about a change only this often, and before the last range.
+const VERIFIED_FOR: Duration = Duration::from_millis(100);
+
 pub(super) struct HdfsFile {
     cluster: Arc<Cluster>,
     path: String,
     identity: Identity,
-    /// Knows where the blocks are.
-    reader: Mutex<Option<FileReader>>,
+    /// Knows where the blocks are, and when the file was last verified.
+    reader: Mutex<Option<(FileReader, Instant)>>,
     /// A reader never goes back to a DataNode that failed it, so a retry needs a new one.
     has_failed: Arc<AtomicBool>,
 }
@@ -88,15 +93,23 @@ impl HdfsFile {
 
     async fn stream(&self, range: Range<u64>) -> io::Result<BoxStream<'static, io::Result<Bytes>>> {
         let mut slot = self.reader.lock().await;
-        let is_stale = self.has_failed.swap(false, Relaxed);
-        let (reader, is_verified) = match &mut *slot {
-            Some(reader) if !is_stale => (reader, false),
-            slot => (slot.insert(self.open().await?), true),
+        if self.has_failed.swap(false, Relaxed) {
+            *slot = None;
+        }
+        let (reader, is_due) = match &mut *slot {
+            Some((reader, verified)) => {
+                let is_due = verified.elapsed() > VERIFIED_FOR || range.end == self.identity.len;
+                if is_due {
+                    *verified = Instant::now();
+                }
+                (&*reader, is_due)
+            }
+            slot => (&slot.insert((self.open().await?, Instant::now())).0, false),
         };
         let packets =
             reader.read_range_stream(range.start as usize, (range.end - range.start) as usize);
         drop(slot);
-        if !is_verified {
+        if is_due {
             self.verify().await?;
         }
         let has_failed = Arc::clone(&self.has_failed);
