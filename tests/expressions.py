@@ -30,7 +30,25 @@ COLUMNS = {
     "t": "VARCHAR",
     "b": "BOOLEAN",
 }
-PIECES = ["a", "b", "ab", "B", "/", "/", " ", "é", "ß", "Σ", "日", "%20", "%", "_", "7", "42", "."]
+PIECES = [
+    "a",
+    "b",
+    "ab",
+    "B",
+    "/",
+    "/",
+    " ",
+    "é",
+    "ß",
+    "Σ",
+    "日",
+    "%20",
+    "%",
+    "_",
+    "7",
+    "42",
+    ".",
+]
 
 # What each type can be made of. In braces are the types of the parts, and the leaves have none.
 LEAVES = {
@@ -78,6 +96,7 @@ FORMS = {
     "text": [
         "({text} || {text})",
         "({text} || {int} + {int})",
+        "concat({text}, {int}, {text})",
         "lower({text})",
         "upper({text})",
         "trim({text})",
@@ -126,12 +145,31 @@ FORMS = {
         "contains({text}, {word})",
         "regexp_matches({text}, {regex})",
     ],
-    "time": ["({time} + interval 90 minute)", "greatest({time}, {time})", "coalesce({time}, {time})"],
+    "time": [
+        "({time} + interval 90 minute)",
+        "greatest({time}, {time})",
+        "coalesce({time}, {time})",
+    ],
     # DuckDB has these as floats, so nothing is made of them.
     "float": ["{num} / nullif({num}, 0)", "epoch({time})", "epoch({time} - {time})"],
 }
-REGEXES = [r"(\d+)", r"(\w*)", r"^(.)", r"(a|b)+/?", r"\b(\S)", r"([^/]*)$", r"(x)?b", r"(\s|\W)"]
-FORMATS = ["%Y-%m-%d %H:%M:%S", "%a %-d %b %y %I%p", "%j %U %W %G-%V %u %w", "%g %f %z %%", "%c %x"]
+REGEXES = [
+    r"(\d+)",
+    r"(\w*)",
+    r"^(.)",
+    r"(a|b)+/?",
+    r"\b(\S)",
+    r"([^/]*)$",
+    r"(x)?b",
+    r"(\s|\W)",
+]
+FORMATS = [
+    "%Y-%m-%d %H:%M:%S",
+    "%a %-d %b %y %I%p",
+    "%j %U %W %G-%V %u %w",
+    "%g %f %z %%",
+    "%c %x",
+]
 
 
 class Maker:
@@ -148,12 +186,16 @@ class Maker:
             "i": str(draw.randint(-9, 9) * draw.choice([1, 1, 137, 10**9])),
             "j": str(draw.randint(-4, 6)),
             "d": str(Decimal(draw.randint(-9999, 9999)) / draw.choice([2, 1000])),
-            "s": json.dumps(self.text(draw.choice([4, 8, 50])) + "a", ensure_ascii=False),
+            "s": json.dumps(
+                self.text(draw.choice([4, 8, 50])) + "a", ensure_ascii=False
+            ),
             "u": json.dumps("b" + self.text(2)),
             "t": f'"{stamp}:{draw.randrange(60):02}:07.{draw.randrange(10**6):06}Z"',
             "b": draw.choice(["true", "false"]),
         }
-        pairs = (f'"{name}":{value}' for name, value in values.items() if draw.random() < 0.9)
+        pairs = (
+            f'"{name}":{value}' for name, value in values.items() if draw.random() < 0.9
+        )
         return "{" + ",".join(pairs) + "}\n"
 
     def expression(self, kind: str, depth: int) -> str:
@@ -161,7 +203,9 @@ class Maker:
         tokens = {
             "small": lambda: f"({draw.randint(-3, 5)})",
             "word": lambda: f"'{self.text(2)}'",
-            "like": lambda: f"'{draw.choice(['', '%'])}{self.text(3)}{draw.choice('a%')}'",
+            "like": lambda: (
+                f"'{draw.choice(['', '%'])}{self.text(3)}{draw.choice('a%')}'"
+            ),
             "regex": lambda: f"'{draw.choice(REGEXES)}'",
             "format": lambda: f"'{draw.choice(FORMATS)}'",
             "order": lambda: draw.choice(["=", "!=", "<>", "<", "<=", ">", ">="]),
@@ -171,14 +215,20 @@ class Maker:
         is_leaf = kind in LEAVES and (depth <= 0 or draw.random() < 0.15)
         first, *rest = draw.choice(LEAVES[kind] if is_leaf else FORMS[kind]).split("{")
         parts = (part.split("}") for part in rest)
-        return first + "".join(self.expression(inner, depth - 1) + after for inner, after in parts)
+        return first + "".join(
+            self.expression(inner, depth - 1) + after for inner, after in parts
+        )
 
 
 def agrees(ours: object, theirs: object) -> bool:
     if isinstance(theirs, float):
-        return isinstance(ours, int | Decimal) and abs(float(ours) - theirs) <= 1e-12 * abs(theirs)
+        return isinstance(ours, int | Decimal) and abs(
+            float(ours) - theirs
+        ) <= 1e-12 * abs(theirs)
     # Empty text is no value once it is a field.
-    return ours == (None if theirs == "" else theirs) and (ours is True) == (theirs is True)
+    return ours == (None if theirs == "" else theirs) and (ours is True) == (
+        theirs is True
+    )
 
 
 def compare(kway: str, seed: int, path: Path) -> tuple[int, int]:
@@ -188,10 +238,14 @@ def compare(kway: str, seed: int, path: Path) -> tuple[int, int]:
     path.write_text("".join(rows), encoding="utf-8")
     database = duckdb.connect(config={"threads": 1})
     database.execute(f"set timezone = '{zone}'")
-    database.execute(f"create table rows as from read_json(?, columns = {COLUMNS})", [str(path)])
+    database.execute(
+        f"create table rows as from read_json(?, columns = {COLUMNS})", [str(path)]
+    )
     wanted: dict[str, list[object]] = {}
     for _ in range(EXPRESSIONS_PER_ROUND):
-        kind = maker.random.choice(["int", "num", "text", "text", "bool", "bool", "float"])
+        kind = maker.random.choice(
+            ["int", "num", "text", "text", "bool", "bool", "float"]
+        )
         expression = maker.expression(kind, maker.random.randint(1, 4))
         try:
             results = database.execute(f"select {expression} from rows").fetchall()
@@ -199,10 +253,24 @@ def compare(kway: str, seed: int, path: Path) -> tuple[int, int]:
             continue
         wanted[expression] = [result[0] for result in results]
     names = [f"x{index}" for index in range(len(wanted))]
-    command = [kway, "cat", "--json", "--timezone", zone, "--fields", ",".join(names), str(path)]
-    command += [f"--let={name}={expression}" for name, expression in zip(names, wanted, strict=True)]
+    command = [
+        kway,
+        "cat",
+        "--json",
+        "--timezone",
+        zone,
+        "--fields",
+        ",".join(names),
+        str(path),
+    ]
+    command += [
+        f"--let={name}={expression}"
+        for name, expression in zip(names, wanted, strict=True)
+    ]
     output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-    results_of_rows = [json.loads(line, parse_float=Decimal) for line in output.splitlines()]
+    results_of_rows = [
+        json.loads(line, parse_float=Decimal) for line in output.splitlines()
+    ]
     differing = 0
     for name, (expression, values) in zip(names, wanted.items(), strict=True):
         for row, result, theirs in zip(rows, results_of_rows, values, strict=True):

@@ -52,8 +52,19 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// The column that says which records are wanted.
     pub filter: Option<usize>,
-    /// The names that expressions read, each with two lines that show where.
-    pub carets: Vec<(String, String)>,
+    pub mentions: Vec<Mention>,
+}
+
+/// A name in an expression.
+#[derive(Clone)]
+pub struct Mention {
+    pub name: String,
+    pub is_quoted: bool,
+    /// The number of its `--let`.
+    pub expression: usize,
+    pub column: usize,
+    /// Two lines that show where it is.
+    pub caret: String,
 }
 
 impl Graph {
@@ -239,10 +250,17 @@ impl Builder<'_> {
         let mut field = Field::computed(whole.name());
         let step = match &term.operation {
             Operation::Field(field) => {
-                if let FieldSource::Name(name) = &field.source {
-                    self.graph.carets.push((name.clone(), whole.caret(term)));
+                let column = self.operand(field.clone(), index)?;
+                if let FieldSource::Name(name) = &self.graph.nodes[column].field.source {
+                    self.graph.mentions.push(Mention {
+                        name: name.clone(),
+                        is_quoted: field.stem().starts_with('"'),
+                        expression: index,
+                        column,
+                        caret: whole.caret(term),
+                    });
                 }
-                return self.operand(field.clone(), index);
+                return Ok(column);
             }
             Operation::Constant(constant) => Step::Constant(constant.clone(), constant.kind()),
             Operation::Cast(modifiers) => {

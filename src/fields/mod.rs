@@ -76,6 +76,7 @@ mod selection;
 mod shape;
 mod sieve;
 mod spec;
+mod spelling;
 mod survey;
 #[cfg(test)]
 mod tests;

@@ -122,6 +122,21 @@ impl Options {
         names
     }
 
+    /// `field` with the buckets or bins of its `--let`, if it has no type and that ends in such a cast.
+    pub(crate) fn as_defined(&self, field: &Field) -> Field {
+        let is_its =
+            |it: &&Let| matches!(&field.source, FieldSource::Name(name) if name == it.name());
+        let cast = self.lets.iter().rfind(is_its).and_then(Let::last_cast);
+        let mut field = field.clone();
+        if let (None, Some(cast)) = (
+            field.kind,
+            cast.filter(|it| it.is_bucket() || it.bin.is_some()),
+        ) {
+            (field.kind, field.bin) = (cast.kind, cast.bin);
+        }
+        field
+    }
+
     pub(super) fn clock(&self, modified: SystemTime) -> Clock {
         Clock::new(&self.zone, self.time_format.as_deref(), modified).in_year(self.year)
     }

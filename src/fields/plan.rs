@@ -10,7 +10,7 @@ use super::finder::{Finder, Made};
 use super::format::{Found, Framing, Header};
 use super::formats::RecordFormat;
 use super::framing::Continued;
-use super::graph::{Node, Step};
+use super::graph::{Mention, Node, Step};
 use super::query::Query;
 use super::sample::Sample;
 use super::spec::{Field, FieldSource, FieldType, MODIFIERS, Role};
@@ -31,7 +31,7 @@ pub struct Plan {
     pub clock: Clock,
     /// These two are for the refusal of a name.
     computed_names: Vec<String>,
-    carets: Vec<(String, String)>,
+    mentions: Vec<Mention>,
 }
 
 impl Plan {
@@ -71,7 +71,7 @@ impl Plan {
             found: Vec::new(),
             tests: query.all_fields().map(|_| None).collect(),
             computed_names: query.options.computed_names(),
-            carets: query.graph.carets.clone(),
+            mentions: query.graph.mentions.clone(),
             clock,
         };
         let nodes = &query.graph.nodes;
@@ -238,13 +238,48 @@ impl Plan {
         format.map(|it| it.names(sample)).unwrap_or_default()
     }
 
-    /// Those, and the names of computed fields.
-    pub fn known_names(&self, sample: &Sample<'_>) -> Vec<Vec<u8>> {
-        let mut names = self.names(sample);
-        for name in self.computed_names.iter().map(|it| it.clone().into_bytes()) {
-            names.extend((!names.contains(&name)).then_some(name));
+    /// For a `name` that is not among those that the file is `known` to have. `owner` is worded like
+    /// "it has".
+    pub fn clue_to_name(&self, name: &str, owner: &str, known: &[Vec<u8>]) -> Clue {
+        let mut clue = Clue::of_name(name, owner, known);
+        let computed = Clue::of_name(name, owner, &self.computed_names);
+        let Some(mention) = self.mentions.iter().find(|it| it.name == name) else {
+            if computed.is_likely && !clue.is_likely {
+                (clue.hint, clue.is_likely) = (computed.hint, true);
+            }
+            return clue;
+        };
+        // As in `coalesce(user_id, userId)`, the two spellings are then meant.
+        let others = self
+            .mentions
+            .iter()
+            .filter(|it| it.expression == mention.expression);
+        let others = others.map(|it| &it.name).filter(|it| *it != name);
+        if clue.is_likely && Clue::of_name(name, owner, &others.collect::<Vec<_>>()).is_likely {
+            return Clue {
+                is_likely: false,
+                ..clue
+            };
         }
-        names
+        match () {
+            () if clue.is_likely => {}
+            () if self.computed_names.iter().any(|it| it == name) => {
+                clue.hint = "an expression can use only the computed fields before it".into();
+            }
+            () if computed.is_likely => (clue.hint, clue.is_likely) = (computed.hint, true),
+            () if mention.is_quoted => clue.hint = "text goes in 'single quotes'".into(),
+            () => {}
+        }
+        if clue.is_likely || !self.may_have(name) {
+            clue.instead += &mention.caret;
+        }
+        clue
+    }
+
+    /// Whether the file has a place for a name that an expression reads.
+    fn may_have(&self, name: &str) -> bool {
+        let mut mentions = self.mentions.iter().filter(|it| it.name == name);
+        mentions.any(|it| self.found[it.column].is_some())
     }
 
     /// Whether the file has no place for some name that the query uses.
@@ -260,9 +295,7 @@ impl Plan {
             (Some(format), true) => format!("as {format} it has"),
             (Some(format), false) => format!("it looks like {format}, with"),
         };
-        let mut clue = Clue::of_name(name, &owner, &self.known_names(sample));
-        let caret = self.carets.iter().find(|it| it.0 == name);
-        clue.instead += caret.map_or("", |it| &it.1);
+        let mut clue = self.clue_to_name(name, &owner, &self.names(sample));
         if name.contains(':') {
             clue.hint = format!("the modifiers are {MODIFIERS}");
         }

@@ -304,8 +304,8 @@ impl Reader {
                 names.extend((!names.contains(&name)).then_some(name));
             }
         });
-        names.extend(plan.known_names(&sample));
-        Clue::of_name(name, OWNER, &names)
+        names.extend(plan.names(&sample));
+        plan.clue_to_name(name, OWNER, &names)
     }
 }
 

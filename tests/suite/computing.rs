@@ -71,6 +71,7 @@ fn functions_mean_what_they_do_in_duckdb() {
         url_decode('a+b%20c%zz') => a+b c%zz
         substr(sha256('abc'), 1, 16) => ba7816bf8f01cfea
         greatest(missing, n, '12', 3) || least('b', 'ab') || nullif(n, 8) => 12ab7
+        concat(n, missing, ok) => 7true
         coalesce(dash, 0) + 1 => 1
         try(s + 1) is null and try_cast(s as int) is null => true",
     );
@@ -81,6 +82,7 @@ fn times_subtract_to_seconds_and_have_the_zones_calendar() {
     check(
         "t::time - timestamp '2026-03-08 01:00' => 3599.9996
         t::time - '2026-03-08T06:00:00Z' => 3599.9996
+        t::time - t => 0
         t::time + interval 1 minute => 2026-03-08T07:00:59.9996Z
         hour(t) || hour(t::time + 1) || isodow(t) => 137
         epoch(t) || ' ' || epoch_ms(t) => 1772953199.9996 1772953200000
@@ -165,6 +167,21 @@ fn a_mistake_is_shown_in_its_place() {
     let script = "kway count --let 'section=path' --by sectoin $DATA/access.log";
     scratch.refuses(script, &["did you mean 'section'"]);
     scratch.refuses("kway cat --let 'a>=1' $DATA/access.log", &["NAME=EXPR"]);
+}
+
+#[test]
+fn a_name_that_no_record_has_gets_its_likely_fix() {
+    let scratch = Scratch::new();
+    scratch.write("in", "{\"user_id\":\"ann\"}\n");
+    let cat = |rest: &str| format!("kway cat in --fields x {rest}");
+    scratch.refuses(&cat("--let x=userid"), &["'user_id'?", "  x=userid\n    ^"]);
+    assert_eq!(
+        scratch.run(&cat("--let 'x=coalesce(userId, user_id)'")),
+        "ann\n"
+    );
+    scratch.write("in", "user,n\nann,1\n");
+    scratch.refuses(&cat("--let x=y+1 --let y=2"), &["before it"]);
+    scratch.refuses(&cat("--let 'x=user=\"bo\"'"), &["single quotes"]);
 }
 
 #[test]

@@ -25,7 +25,7 @@ const FUNCTIONS: &[(&str, usize, usize)] = &[
     ("abs", 1, 1), ("round", 1, 2), ("floor", 1, 1), ("ceil", 1, 1), ("ceiling", 1, 1),
     ("length", 1, 1), ("lower", 1, 1), ("upper", 1, 1), ("trim", 1, 2), ("ltrim", 1, 2),
     ("rtrim", 1, 2), ("substr", 2, 3), ("substring", 2, 3), ("replace", 3, 3), ("split_part", 3, 3),
-    ("starts_with", 2, 2), ("ends_with", 2, 2), ("contains", 2, 2),
+    ("concat", 1, ANY), ("starts_with", 2, 2), ("ends_with", 2, 2), ("contains", 2, 2),
     ("regexp_matches", 2, 3), ("regexp_extract", 2, 4), ("regexp_replace", 3, 4),
     ("url_decode", 1, 1), ("sha256", 1, 1),
     ("epoch", 1, 1), ("epoch_ms", 1, 1), ("strftime", 2, 2),
@@ -83,9 +83,13 @@ impl Terms<'_> {
     /// converting its text, and names the field if it is none.
     pub fn call(&mut self, function: Function, arguments: &[usize]) -> usize {
         let has_number = arguments.iter().any(|&it| self.is_number(it));
+        // What is taken from a time may be another.
+        let may_be_time = matches!(function, Function::Arithmetic(Arithmetic::Subtract))
+            && arguments.iter().any(|&it| self.is_time(it));
         for (position, &argument) in arguments.iter().enumerate() {
             if let Operation::Field(field) = &mut self.list[argument].operation {
                 match function.wants(position, has_number) {
+                    FieldType::Number if may_be_time => {}
                     FieldType::Number => field.numeric = true,
                     FieldType::Time => field.kind = field.kind.or(Some(FieldType::Time)),
                     _ => {}
@@ -109,6 +113,13 @@ impl Terms<'_> {
     fn is_number(&self, term: usize) -> bool {
         match &self.list[term].operation {
             Operation::Constant(constant) => matches!(constant.value(), Value::Number(_)),
+            _ => false,
+        }
+    }
+
+    fn is_time(&self, term: usize) -> bool {
+        match &self.list[term].operation {
+            Operation::Field(field) | Operation::Cast(field) => field.is_time(),
             _ => false,
         }
     }
@@ -168,6 +179,7 @@ impl Terms<'_> {
                 let null = self.constant(Constant::NULL);
                 return Ok(self.choose(Chooser::Case, &[is_equal, null, first]));
             }
+            ("concat", _) => return Ok(self.concat(arguments)),
             ("greatest", _) => return Ok(self.extreme(Operator::Greater, arguments)),
             ("least", _) => return Ok(self.extreme(Operator::Less, arguments)),
             ("round", [_]) => return Ok(self.round(Arithmetic::Round, first, 0)),
@@ -204,6 +216,19 @@ impl Terms<'_> {
             _ => Function::Part(Part::Weekday),
         };
         Ok(self.call(function, arguments))
+    }
+
+    /// Unlike `||`, it passes over NULL.
+    fn concat(&mut self, arguments: &[usize]) -> usize {
+        let empty = self.constant(Constant::Text([].into()));
+        arguments.iter().fold(empty, |start, &next| {
+            let text = self.call(Function::Text, &[next]);
+            let text = self.choose(Chooser::Coalesce, &[text, empty]);
+            match start == empty {
+                true => text,
+                false => self.call(Function::Concat, &[start, text]),
+            }
+        })
     }
 
     /// A number goes first, so that all the others are compared as numbers.

@@ -50,6 +50,14 @@ impl Let {
         &self.terms
     }
 
+    /// The modifiers that its value gets last, if it ends with any.
+    pub(super) fn last_cast(&self) -> Option<&Field> {
+        match &self.terms.last()?.operation {
+            Operation::Field(field) | Operation::Cast(field) => Some(field),
+            _ => None,
+        }
+    }
+
     /// Two lines that show the place of `term`, each after a line end.
     pub(super) fn caret(&self, term: &Term) -> String {
         Text(&self.text).caret(term.at)
