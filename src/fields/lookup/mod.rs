@@ -17,7 +17,7 @@ use super::spec::{Field, FieldType};
 use super::time::Zone;
 use super::value::{DecodeBuffer, Value};
 use crate::key::{Decoder, Encoder};
-use crate::{Needs, Result, excerpt};
+use crate::{Result, excerpt};
 
 /// What makes a name the table's, whatever the input has.
 const PREFIX: &str = "lookup.";
@@ -127,13 +127,6 @@ impl Lookup {
         };
         let index = find(|a, b| a == b).or_else(|| find(str::eq_ignore_ascii_case))?;
         Some((index, self.0.columns[index].kind))
-    }
-
-    pub(crate) fn needs(&self) -> Needs {
-        Needs::new().fixed(
-            "--lookup, whose table 'kway join' would not hold,",
-            self.0.table.memory(),
-        )
     }
 
     /// What to tell the user if no record matched. Kept work is not probed again, and so hides that.

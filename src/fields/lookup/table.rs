@@ -80,10 +80,6 @@ impl Table {
         })
     }
 
-    pub fn memory(&self) -> usize {
-        self.rows.resident(self.len) + self.slots.len()
-    }
-
     /// Every row's bytes, in the order that they came.
     pub fn content(&self) -> &[u8] {
         &self.rows[..self.len]
@@ -259,7 +255,7 @@ mod tests {
                 added => assert_eq!(added == Added::Yes, *map.entry(key).or_insert(cell) == cell),
             }
         }
-        assert!(map.len() > 4000 && table.memory() <= 400_000);
+        assert!(map.len() > 4000 && table.len + table.slots.len() <= 400_000);
         for first in (0..9000).step_by(BATCH) {
             let keys: Vec<_> = (first..first + BATCH)
                 .map(|n| key(n) + &"x".repeat(PADDING))
