@@ -15,6 +15,7 @@ use super::scan::text::copy_value;
 use super::scan::{BATCH, Form, Line, Rows, Slot, notes};
 use super::spec::FieldType;
 use crate::Result;
+use crate::simd::with_wide_instructions;
 
 pub struct Finder {
     /// No other has the same.
@@ -297,15 +298,22 @@ impl Finder {
     }
 
     fn cut_columns(&self, rows: &mut Rows<'_>, masks: &mut Vec<u64>) {
-        let wanted = &self.columns;
-        match &self.separator {
-            Separator::Blanks => rows.each_counting_bits(
+        let (wanted, separator) = (&self.columns, &self.separator);
+        let left = with_wide_instructions(
+            #[inline(always)]
+            || columns::in_first_block(separator, wanted, rows),
+        );
+        match separator {
+            _ if left == 0 => {}
+            Separator::Blanks => rows.some_counting_bits(
+                left,
                 #[inline(always)]
-                |line, slots, _| columns::at_blanks(line, wanted, masks, slots),
+                |line, slots| columns::at_blanks(line, wanted, masks, slots),
             ),
-            &Separator::Byte(byte) => rows.each_counting_bits(
+            &Separator::Byte(byte) => rows.some_counting_bits(
+                left,
                 #[inline(always)]
-                |line, slots, _| columns::at_byte(line, byte, wanted, masks, slots),
+                |line, slots| columns::at_byte(line, byte, wanted, masks, slots),
             ),
             Separator::Bytes(bytes) => {
                 rows.each(|line, slots, _| columns::at_bytes(line, bytes, wanted, masks, slots));

@@ -17,6 +17,7 @@ use super::spec::{Field, FieldType};
 use super::time::Zone;
 use super::value::{DecodeBuffer, Value};
 use crate::key::{Decoder, Encoder};
+use crate::simd::with_wide_instructions;
 use crate::{Result, excerpt};
 
 /// What makes a name the table's, whatever the input has.
@@ -186,22 +187,26 @@ impl Lookup {
         scratch: &mut Vec<u8>,
         entries: &mut [u32; BATCH],
     ) -> u64 {
-        let (table, mut spans, mut others) = (&self.0.table, [(0, 0); BATCH], rows);
-        let mut found = 0;
-        if let [cells] = keys {
+        let table = self.0.table.view();
+        let (found, mut others) = match keys {
             // The usual key is text in the record, which needs no copy.
-            for row in bits(rows) {
-                if let Cell::Text(start, end) = cells[row] {
-                    (spans[row], others) = ((start, end), others ^ 1 << row);
-                }
-            }
-            let key_of = |row: usize| lines[row].part(spans[row].0, spans[row].1);
-            found = table.find_all(key_of, rows ^ others, entries);
-        }
+            [cells] => with_wide_instructions(
+                #[inline(always)]
+                || {
+                    let key_of = |row: usize| match cells[row] {
+                        Cell::Text(start, end) => Some(lines[row].part(start, end)),
+                        _ => None,
+                    };
+                    table.find_all(key_of, rows, entries)
+                },
+            ),
+            _ => (0, rows),
+        };
         if others == 0 {
             return found;
         }
         scratch.clear();
+        let mut spans = [(0, 0); BATCH];
         for row in bits(others) {
             let values = keys
                 .iter()
@@ -212,7 +217,7 @@ impl Lookup {
         }
         scratch.extend([0; PADDING]);
         let key_of = |row: usize| Line::new(&scratch[spans[row].0..], spans[row].1 - spans[row].0);
-        found | table.find_all(key_of, others, entries)
+        found | table.find_all(|row| Some(key_of(row)), others, entries).0
     }
 
     /// Fills the `cells` of `rows`, which have entries. If the column `is_read_as_number`, text that
@@ -225,41 +230,40 @@ impl Lookup {
         copies: &mut Vec<u8>,
         cells: &mut Cells,
     ) {
+        /// Short text is copied in one piece of this length.
         const SHORT: usize = 32;
-        // Short text is copied in one piece of a fixed length.
-        let mut end = copies.len();
-        copies.resize(end + if is_read_as_number { 0 } else { SHORT * BATCH }, 0);
-        let mut others = 0;
-        for row in bits(rows) {
-            let (tag, text) = self.0.table.cell(entries[row], column);
-            cells[row] = match (tag, text.len()) {
-                (TEXT, len) if is_read_as_number => {
-                    match Number::short_integer(*text.window(0), len) {
-                        Some(integer) => Cell::SmallNumber(integer, 0),
-                        None => {
-                            others |= 1 << row;
-                            continue;
-                        }
+        let (table, mut others) = (self.0.table.view(), 0);
+        let integer = |text: Line<'_>| Cell::SmallNumber(i64::from_ne_bytes(*text.window(0)), 0);
+        if is_read_as_number {
+            for row in bits(rows) {
+                match table.cell(entries[row], column) {
+                    (TEXT, text) => match Number::short_integer(*text.window(0), text.len()) {
+                        Some(number) => cells[row] = Cell::SmallNumber(number, 0),
+                        None => others |= 1 << row,
+                    },
+                    (INTEGER, text) => cells[row] = integer(text),
+                    _ => others |= 1 << row,
+                }
+            }
+        } else {
+            let first = copies.len();
+            copies.resize(first + SHORT * BATCH, 0);
+            let pieces = &mut copies[first..].as_chunks_mut::<SHORT>().0[..BATCH];
+            for row in bits(rows) {
+                match table.cell(entries[row], column) {
+                    (TEXT, text) if matches!(text.len(), 1..=SHORT) => {
+                        pieces[row] = *text.window(0);
+                        let start = MADE + first + SHORT * row;
+                        let end = start + text.len();
+                        cells[row] = Cell::OtherText(Span { start, end });
                     }
+                    (INTEGER, text) => cells[row] = integer(text),
+                    _ => others |= 1 << row,
                 }
-                (TEXT, len @ 1..=SHORT) => {
-                    copies[end..end + SHORT].copy_from_slice(text.window::<SHORT>(0));
-                    end += len;
-                    Cell::OtherText(Span {
-                        start: MADE + end - len,
-                        end: MADE + end,
-                    })
-                }
-                (INTEGER, _) => Cell::SmallNumber(i64::from_ne_bytes(*text.window(0)), 0),
-                _ => {
-                    others |= 1 << row;
-                    continue;
-                }
-            };
+            }
         }
-        copies.truncate(end);
         for row in bits(others) {
-            cells[row] = other_cell(self.0.table.cell(entries[row], column), copies);
+            cells[row] = other_cell(table.cell(entries[row], column), copies);
         }
     }
 }

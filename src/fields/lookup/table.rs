@@ -92,7 +92,7 @@ impl Table {
 
     pub fn add(&mut self, row: &NewRow) -> Result<Added> {
         let (start, len) = (self.len, self.header + row.bytes.len());
-        let is_crowded = 2 * (self.count + 1) > self.slots().len();
+        let is_crowded = 2 * (self.count + 1) > self.view().slots.len();
         let slots_len = self.slots.len() << u8::from(is_crowded);
         let end = (start + len).next_multiple_of(UNIT);
         if self.rows.resident(end) + slots_len > self.limit || len > END_MASK as usize {
@@ -103,8 +103,9 @@ impl Table {
         bytes.copy_from_slice(&row.bytes);
         self.rows[start + len..end].fill(0);
         let entry = (start / UNIT) as u32;
-        if let Some(earlier) = self.find(self.key(entry)) {
-            return Ok(match self.row(earlier) == self.row(entry) {
+        let (view, key) = (self.view(), self.view().key(entry));
+        if let Some(earlier) = view.search(view.hash(key), |it| it.text == key.text) {
+            return Ok(match view.row(earlier) == view.row(entry) {
                 true => Added::Yes,
                 false => Added::KeyIsTaken,
             });
@@ -117,13 +118,13 @@ impl Table {
         }
         while next <= entry {
             self.place(next);
-            next += self.row(next).len().div_ceil(UNIT) as u32;
+            next += self.view().row(next).len().div_ceil(UNIT) as u32;
         }
         Ok(Added::Yes)
     }
 
     fn place(&mut self, entry: u32) {
-        let hash = self.hash(self.key(entry));
+        let hash = self.view().hash(self.view().key(entry));
         let slots: &mut [u64] = bytemuck::cast_slice_mut(&mut self.slots);
         let mut index = hash as usize & (slots.len() - 1);
         while slots[index] != 0 {
@@ -132,107 +133,134 @@ impl Table {
         slots[index] = hash >> 32 << 32 | u64::from(entry + 1);
     }
 
-    /// Puts the entry of each of `rows` whose key is there in `entries`, and returns a bit for each.
-    /// It goes in stages, so that the cache misses of all the keys overlap.
+    #[inline(always)]
+    pub fn view(&self) -> View<'_> {
+        View {
+            rows: &self.rows,
+            slots: bytemuck::cast_slice(&self.slots),
+            header: self.header,
+            seeds: self.seeds,
+        }
+    }
+}
+
+/// A table as it is read, which a loop can keep in registers.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    rows: &'a [u8],
+    slots: &'a [u64],
+    header: usize,
+    seeds: [u64; 2],
+}
+
+impl<'a> View<'a> {
+    /// Puts the entry of each of `rows` whose key is there in `entries`. Returns a bit for each of
+    /// those, and for each to which `key_of` gives no key.
+    ///
+    /// All keys are hashed before any is searched for, so that their cache misses overlap.
     #[inline(always)]
     pub fn find_all<'k>(
-        &self,
-        key_of: impl Fn(usize) -> Line<'k>,
+        self,
+        key_of: impl Fn(usize) -> Option<Line<'k>>,
         rows: u64,
         entries: &mut [u32; BATCH],
-    ) -> u64 {
-        let (slots, mut hashes, mut found) = (self.slots(), [0; BATCH], rows);
+    ) -> (u64, u64) {
+        let (mut hashes, mut words, mut others) = ([0; BATCH], [0; BATCH], 0);
         for row in bits(rows) {
-            hashes[row] = self.hash(key_of(row));
-            prefetch(slots, hashes[row] as usize & (slots.len() - 1));
-        }
-        for row in bits(rows) {
-            match self.search(hashes[row], |_| true) {
-                Some(entry) => {
-                    entries[row] = entry;
-                    prefetch(&self.rows, UNIT * entry as usize);
+            match key_of(row).and_then(short) {
+                Some(word) => {
+                    (words[row], hashes[row]) = (word, self.hash_short(word));
+                    prefetch(self.slots, self.slot_index(hashes[row]));
                 }
+                None => others |= 1 << row,
+            }
+        }
+        let (mut found, mut keyless) = (rows, 0);
+        for row in bits(rows ^ others) {
+            match self.search(hashes[row], |key| short(key) == Some(words[row])) {
+                Some(entry) => entries[row] = entry,
                 None => found ^= 1 << row,
             }
         }
-        for row in bits(found) {
-            if !is_equal(key_of(row), self.key(entries[row])) {
-                match self.find(key_of(row)) {
-                    Some(entry) => entries[row] = entry,
-                    None => found ^= 1 << row,
-                }
+        for row in bits(others) {
+            hashes[row] = key_of(row).map_or(0, |key| self.hash(key));
+            prefetch(self.slots, self.slot_index(hashes[row]));
+        }
+        for row in bits(others) {
+            let long = key_of(row);
+            keyless |= u64::from(long.is_none()) << row;
+            match long.and_then(|long| self.search(hashes[row], |key| key.text == long.text)) {
+                Some(entry) => entries[row] = entry,
+                None => found ^= 1 << row,
             }
         }
-        found
-    }
-
-    #[inline(never)]
-    fn find(&self, key: Line<'_>) -> Option<u32> {
-        self.search(self.hash(key), |entry| is_equal(key, self.key(entry)))
+        (found, keyless)
     }
 
     #[inline(always)]
-    fn search(&self, hash: u64, is_it: impl Fn(u32) -> bool) -> Option<u32> {
-        let (slots, mut index) = (self.slots(), hash as usize);
+    fn search(self, hash: u64, is_it: impl Fn(Line<'a>) -> bool) -> Option<u32> {
+        let mut probe = hash;
         loop {
-            let slot = slots[index & (slots.len() - 1)];
+            let slot = self.slots[self.slot_index(probe)];
             let entry = (slot as u32).checked_sub(1)?;
-            if (slot ^ hash) >> 32 == 0 && is_it(entry) {
+            if (slot ^ hash) >> 32 == 0 && is_it(self.key(entry)) {
                 return Some(entry);
             }
-            index = index.wrapping_add(1);
+            probe = probe.wrapping_add(1);
         }
+    }
+
+    #[inline(always)]
+    fn slot_index(self, hash: u64) -> usize {
+        hash as usize & self.slots.len().wrapping_sub(1)
     }
 
     /// The tag and the bytes of a row's cell.
     #[inline(always)]
-    pub fn cell(&self, entry: u32, column: usize) -> (u8, Line<'_>) {
-        let row = &self.rows[UNIT * entry as usize..];
-        let (start, end) = (end_at(row, column), end_at(row, column + 1));
+    pub fn cell(self, entry: u32, column: usize) -> (u8, Line<'a>) {
+        let row = UNIT * entry as usize;
+        let [start, end]: [u32; 2] = self.read(row + UNIT * column);
         let (tag, start, end) = (end >> TAG_SHIFT, start & END_MASK, end & END_MASK);
-        let bytes = &row[self.header + start as usize..];
+        let bytes = &self.rows[row + self.header + start as usize..];
         (tag as u8, Line::new(bytes, (end - start) as usize))
     }
 
     #[inline(always)]
-    fn key(&self, entry: u32) -> Line<'_> {
-        let row = &self.rows[UNIT * entry as usize..];
-        Line::new(&row[self.header..], (end_at(row, 0) & END_MASK) as usize)
+    fn key(self, entry: u32) -> Line<'a> {
+        let row = UNIT * entry as usize;
+        let len = self.read::<u32>(row) & END_MASK;
+        Line::new(&self.rows[row + self.header..], len as usize)
     }
 
-    fn row(&self, entry: u32) -> &[u8] {
-        let row = &self.rows[UNIT * entry as usize..];
-        &row[..self.header + (end_at(row, self.header / UNIT - 1) & END_MASK) as usize]
-    }
-
-    #[inline(always)]
-    fn slots(&self) -> &[u64] {
-        bytemuck::cast_slice(&self.slots)
+    fn row(self, entry: u32) -> &'a [u8] {
+        let row = UNIT * entry as usize;
+        let len = self.read::<u32>(row + self.header - UNIT) & END_MASK;
+        &self.rows[row..row + self.header + len as usize]
     }
 
     #[inline(always)]
-    fn hash(&self, key: Line<'_>) -> u64 {
+    fn read<T: bytemuck::Pod>(self, at: usize) -> T {
+        bytemuck::pod_read_unaligned(&self.rows[at..at + size_of::<T>()])
+    }
+
+    fn hash(self, key: Line<'_>) -> u64 {
         match short(key) {
-            Some(word) => hash::of_words(bytemuck::cast(word), self.seeds),
+            Some(word) => self.hash_short(word),
             None => hash::of_bytes(key.text, self.seeds[0]),
         }
     }
+
+    #[inline(always)]
+    fn hash_short(self, word: u128) -> u64 {
+        hash::of_words([word as u64, (word >> 64) as u64], self.seeds)
+    }
 }
 
-#[inline(always)]
-fn end_at(row: &[u8], index: usize) -> u32 {
-    bytemuck::pod_read_unaligned(&row[UNIT * index..][..UNIT])
-}
-
-/// A key of under 16 bytes, as one word.
+/// A key of under 16 bytes and its length, as one word.
 #[inline(always)]
 fn short(key: Line<'_>) -> Option<u128> {
-    Some(FIRST_BYTES.get(key.len())? & u128::from_le_bytes(*key.window(0)))
-}
-
-#[inline(always)]
-fn is_equal(a: Line<'_>, b: Line<'_>) -> bool {
-    a.len() == b.len() && short(a).map_or_else(|| a.text == b.text, |word| Some(word) == short(b))
+    let text = FIRST_BYTES.get(key.len())? & u128::from_le_bytes(*key.window(0));
+    Some((key.len() as u128) << 120 | text)
 }
 
 #[cfg(test)]
@@ -262,9 +290,11 @@ mod tests {
                 .collect();
             let key_of = |row: usize| Line::new(keys[row].as_bytes(), keys[row].len() - PADDING);
             let mut entries = [0; BATCH];
-            let found = table.find_all(key_of, !0, &mut entries);
+            let (found, _) = table
+                .view()
+                .find_all(|row| Some(key_of(row)), !0, &mut entries);
             for (row, &entry) in entries.iter().enumerate() {
-                let cell = (found >> row & 1 == 1).then(|| table.cell(entry, 0));
+                let cell = (found >> row & 1 == 1).then(|| table.view().cell(entry, 0));
                 let wanted = map
                     .get(&key(first + row))
                     .map(|&it| (it, vec![7; it.into()]));

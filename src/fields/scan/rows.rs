@@ -1,6 +1,6 @@
 //! A batch of records as a format's scanner gets it, and what can be noted of each record.
 
-use super::{Line, Slot};
+use super::{Line, Slot, bits};
 use crate::simd::with_wide_instructions;
 
 /// What can be noted of a record, as bits.
@@ -42,6 +42,20 @@ impl Rows<'_> {
         with_wide_instructions(
             #[inline(always)]
             || self.each_inline(scan),
+        );
+    }
+
+    /// The same for the records that have a bit in `rows`.
+    #[inline(never)]
+    pub fn some_counting_bits(&mut self, rows: u64, mut scan: impl FnMut(Line<'_>, &mut [Slot])) {
+        let (lines, slots, width) = (self.lines, &mut *self.slots, self.width);
+        with_wide_instructions(
+            #[inline(always)]
+            || {
+                for row in bits(rows) {
+                    scan(lines[row], &mut slots[row * width..][..width]);
+                }
+            },
         );
     }
 
