@@ -59,9 +59,14 @@ fn every_request_may_fail_once() {
         Fault::LoseAnswer,
     ] {
         let mut place = with_input();
-        let proxy = Proxy::before(&mut place, at_first(fault, |_| true));
+        // SeaweedFS does not say when an upload began, so a stray one cannot be told from another job's.
+        let is_chosen: fn(&Request) -> bool = match place.run("s3 in -I").contains("SeaweedFS") {
+            true => |request| !request.line.ends_with("?uploads="),
+            false => |_| true,
+        };
+        let proxy = Proxy::before(&mut place, at_first(fault, is_chosen));
         place.run("kway cat $S3/in -o $S3/copy; kway sort $S3/copy -O $S3/out; s3 out/part-r-00000 | cmp - in");
-        assert!(proxy.faults() > 15);
+        assert!(proxy.faults() > 12);
         place.assert_only(&["copy", "in", "out/_SUCCESS", "out/part-r-00000"]);
     }
 }

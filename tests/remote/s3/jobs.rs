@@ -57,8 +57,9 @@ fn a_listing_of_many_pages_is_read_whole_and_in_order() {
     let lines = proxy.server.lines();
     assert!(lines.iter().any(|line| line.contains("continuation-token")));
     assert!(
-        lines.len() < 2 * 1200 + 10,
-        "a head and a body for each file"
+        !lines
+            .iter()
+            .any(|line| line.starts_with("HEAD") && line.contains("/out/"))
     );
     place.run("kway sort in -O $S3/out --overwrite");
     place.assert_only(&["out/_SUCCESS", "out/part-r-00000"]);
