@@ -13,6 +13,9 @@ use crate::budget::PROGRAM_MEMORY;
 use crate::engine::CommandLine;
 use crate::{Engine, Result, SpillCodec, Stats, platform};
 
+/// A debug build's code alone would fill a small budget, so it is not counted.
+const UNOPTIMIZED_CODE: usize = if cfg!(debug_assertions) { 28 << 20 } else { 0 };
+
 /// What a job may use. None of it changes a result.
 #[derive(Args)]
 #[command(about = None, long_about = None, next_help_heading = "Engine")]
@@ -132,7 +135,9 @@ impl EngineArgs {
         platform::return_large_blocks();
         // The ceiling is on the whole process, and a long command line is already part of it.
         let in_use = platform::peak_memory().unwrap_or(0) as usize;
-        let mut engine = self.engine().reserve(in_use.saturating_sub(PROGRAM_MEMORY));
+        let mut engine = self
+            .engine()
+            .reserve(in_use.saturating_sub(PROGRAM_MEMORY + UNOPTIMIZED_CODE));
         engine = engine.cancel_with(signals::cancel_on_signals()?);
         engine.stats_file.clone_from(&self.stats_file);
         let bar =
