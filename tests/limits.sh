@@ -17,7 +17,7 @@ BIN=$(cd "$BIN" && pwd)
 export PATH=$BIN:$BIN/examples:$PATH LC_ALL=C
 pattern=${1:-.}
 if [ "$pattern" = --quick ]; then
-  pattern='empty_lines|long_records|equal_keys|distinct_keys|wide_records|^codecs|huge_memory'
+  pattern='empty_lines|long_records|equal_keys|distinct_keys|wide_records|^codecs|huge_memory|joins|lookups|groups|parquet'
   BUDGETS=${BUDGETS:-32}
 fi
 work=$(mktemp -d)
@@ -165,13 +165,83 @@ huge_memory() {
   budget=$((budget << 20)) row 'a limit far past the machine' 100000 in --threads 64
 }
 
+# job TITLE RECORDS ARGS...: a row of the second table, for one command.
+job() {
+  local title=$1 records=$2
+  shift 2
+  printf '| %s | %s |' "$title" "$budget"
+  cell "$@"
+  echo
+}
+
+# refused TITLE WORDS ARGS...: the same for a job that must end with these words, within the limit.
+refused() {
+  local title=$1 words=$2 note=refused peak
+  shift 2
+  if attempt "$budget" "$@" || ! grep -q "$words" said || ((peak > budget * 1024)); then
+    note=FAILED
+    { echo "$title, $budget MiB: kway $*: peak $peak KiB" && cat said; } >>failures
+  fi
+  echo "| $title | $budget | $note: $(((peak + 1023) / 1024)) |"
+}
+
+# A CSV of about twice the budget.
+visits() {
+  records=$((budget << 14))
+  seq "$records" | awk 'BEGIN { print "id,same,time,note" }
+    { printf "%d,x,%d,%0100d\n", $1 * 7919 % 2147483647, 1700000000 + $1 * 61 % 9999991, $1 }' >in.csv
+}
+
+joins() {
+  visits
+  head -n 4 in.csv >few.csv
+  job 'join, all keys distinct' $((2 * records)) join --on id in.csv --with in.csv
+  job 'the same on 64 threads' $((2 * records)) join --on id in.csv --with in.csv --how full --threads 64
+  job 'join, one key for all of the right' $((records + 3)) join --on same few.csv --with in.csv
+  job 'join, one key for all of the left' $((records + 3)) join --on same in.csv --with few.csv
+}
+
+lookups() {
+  visits
+  head -n $((records / 16)) in.csv >table.csv
+  job '--lookup of an eighth of the limit' "$records" count --lookup table.csv --on id --by lookup.note in.csv
+  refused '--lookup of twice the limit' 'kway join' cat --lookup in.csv --on id --fields lookup.note in.csv
+}
+
+groups() {
+  visits
+  job 'sort --per, all groups distinct' "$records" sort --by time --limit 2 --per id in.csv --threads 64
+  job 'sort --per, one large group' "$records" sort --by time --limit "$records" --per same in.csv
+  job 'count --per, all groups distinct' "$records" count --by id,note --top 2 --per id in.csv --threads 64
+  job 'count --session, one large group' "$records" count --by same --session 1s in.csv --threads 64
+  job 'count --session, all groups distinct' "$records" count --by id --session 1s --distinct note in.csv
+}
+
+parquet() {
+  visits
+  job 'Parquet out, on 64 threads' "$records" cat in.csv --parquet -o out --threads 64
+  job 'Parquet out of a sort' "$records" sort --by note in.csv --parquet -o out
+  job 'Parquet out to 2,000 names' "$records" split --let 'part=id % 2000' --name '{part}.parquet' in.csv -O out
+  kway cat in.csv -o in.parquet
+  job 'Parquet in, on 64 threads' "$records" count --by note in.parquet --threads 64
+  job 'Parquet in, as whole rows' "$records" sort --by time in.parquet
+}
+
+run_shapes() {
+  for shape; do
+    [[ $shape =~ $pattern ]] || continue
+    for budget in ${BUDGETS:-32 256}; do $shape; done
+  done
+}
+
 echo '| Shape | Limit | sort | sort --by | count | split | split --sort-by | cat |'
 echo '|---|--:|--:|--:|--:|--:|--:|--:|'
-for shape in empty_lines long_records wide_records equal_keys distinct_keys partitions many_inputs \
-  many_names bomb windows codecs slow_codecs huge_memory; do
-  [[ $shape =~ $pattern ]] || continue
-  for budget in ${BUDGETS:-32 256}; do $shape; done
-done
+run_shapes empty_lines long_records wide_records equal_keys distinct_keys partitions many_inputs \
+  many_names bomb windows codecs slow_codecs huge_memory
+echo
+echo '| Job | Limit | Peak |'
+echo '|---|--:|--:|'
+run_shapes joins lookups groups parquet
 if [ -e failures ]; then
   cat failures >&2
   exit 1

@@ -8,6 +8,7 @@ use clap::Args;
 use clap::builder::RangedU64ValueParser;
 
 use super::field_args::{FieldArgs, Reading, Writes};
+use super::lookup::LookupArgs;
 use super::ranges::{Bounds, RangeArgs};
 use crate::script::{
     Combiner, Cut, Environment, Feed, KeyOrder, LineEnds, LineFormat, Partitioner, Placement,
@@ -61,6 +62,9 @@ pub(crate) struct Run {
     field_args: FieldArgs,
 
     #[command(flatten)]
+    lookup: LookupArgs,
+
+    #[command(flatten)]
     ranges: RangeArgs,
 
     #[command(flatten)]
@@ -72,11 +76,12 @@ fn field_count() -> RangedU64ValueParser<usize> {
 }
 
 impl Run {
-    pub(crate) fn run(self) -> Result<Stats> {
+    pub(crate) fn run(mut self) -> Result<Stats> {
         if self.args.input.record_size.is_some() {
             let error = Error::usage("commands read lines, so run cannot take --record-size");
             return Err(error.with_hint("`kway sort` and `kway cat` take binary records"));
         }
+        self.lookup.load(&mut self.field_args, &self.args)?;
         let reading = self
             .field_args
             .reading(&self.args, Vec::new(), Writes::Values)?;

@@ -17,6 +17,9 @@ const PRELUDE: &str = r#"
     figures() { grep -o "\"$1\":[^,}]*" | cut -d: -f2- | tr -d '"' | paste -sd' ' || true; }
     names() { web GET "${1:-}" LISTSTATUS | figures pathSuffix; }
     await() { for _ in $(seq 1500); do "$@" && return; sleep .02; done; echo "no $*" >&2; exit 1; }
+    site() {
+        { echo '<configuration>'; printf '<property><name>%s</name><value>%s</value></property>' "$@"; echo '</configuration>'; } > hdfs-site.xml
+    }
     is_staging() { [[ $(names) == *.kway-* ]]; }
 "#;
 

@@ -257,3 +257,18 @@ fn a_file_that_is_cut_while_a_mapper_reads_it_is_whole_or_fails() {
         false => assert!(said.contains("shrank"), "{said}"),
     }
 }
+
+#[test]
+fn computed_and_looked_up_fields_choose_the_records() {
+    let scratch = Scratch::new();
+    scratch.write("in", "a 1\nb 2\na 3\nc 4\n");
+    let job = |teams: &str| {
+        scratch.write("teams.csv", format!("user,team\n{teams}"));
+        scratch.run(
+            "kway run --lookup teams.csv --on 1=user --let 'twice=$2 * 2' --map 'tr a-z A-Z' \
+                 --where 'team=red and twice>2' --cache kept --cache-key 1 in",
+        )
+    };
+    assert_eq!(job("a,red\nb,blue\n"), "A 3\n");
+    assert_eq!(job("a,blue\nb,red\n"), "B 2\n");
+}

@@ -211,12 +211,12 @@ fn a_cut_or_damage_is_reported_with_its_offset() {
 }
 
 #[test]
-fn a_long_value_needs_no_more_than_a_long_line() {
+fn a_long_value_is_limited_only_as_a_long_line_is() {
     let (scratch, value) = (Scratch::new(), "long".repeat(3 << 20));
     for has_blocks in [false, true] {
         let pairs = [[text("k"), text(&value)]];
         scratch.write("in", compressed(0, has_blocks).write(&pairs));
-        scratch.refuses("kway cat --memory 32M in", &["longer than"]);
+        scratch.refuses("kway cat --max-record-size 1M in", &["longer than"]);
         assert!(
             scratch
                 .run("kway cat --fields value --memory 256M in")

@@ -11,10 +11,7 @@ const IN_A_BLOCK: usize = 300_000;
 fn through(port: u16) -> String {
     format!(
         r#"V=hdfs://127.0.0.1:{port}$P; export HADOOP_CONF_DIR=.
-           printf '<configuration>%s</configuration>' "$(
-               printf '<property><name>%s</name><value>%s</value></property>' \
-                   ipc.client.rpc-timeout.ms 3000 dfs.client.socket-timeout 1000
-           )" > hdfs-site.xml
+           site ipc.client.rpc-timeout.ms 5000 dfs.client.socket-timeout 1000
         "#
     )
 }
@@ -63,7 +60,7 @@ fn a_name_node_that_is_down_or_silent_is_reported() {
     let name_node = format!("the NameNode at 127.0.0.1:{port}");
     place.refuses(
         &(through(port) + "kway cat $V/in"),
-        &[&name_node, "within 3s"],
+        &[&name_node, "within 5s"],
     );
     drop(silent);
     place.refuses(&(through(port) + "kway cat in -O $V/out"), &[&name_node]);
@@ -72,6 +69,19 @@ fn a_name_node_that_is_down_or_silent_is_reported() {
         &(through(proxy.port) + "kway cat $V/in"),
         &["did not answer"],
     );
+}
+
+#[test]
+fn a_name_service_passes_over_a_name_node_that_is_down() {
+    let down = Proxy::start(Fault::Close, Moment::Asking("getFileInfo"), |_| true);
+    with_input().run(&format!(
+        r#"export HADOOP_CONF_DIR=.
+           site fs.defaultFS hdfs://pair dfs.ha.namenodes.pair a,b \
+               dfs.namenode.rpc-address.pair.a 127.0.0.1:{} dfs.namenode.rpc-address.pair.b "${{HDFS#*//}}"
+           kway cat hdfs://$P/in -o hdfs://pair$P/out; get out | cmp - in"#,
+        down.port
+    ));
+    assert!(down.faults() > 0);
 }
 
 #[test]
