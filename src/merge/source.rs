@@ -74,6 +74,15 @@ impl Reader {
         }
     }
 
+    /// Makes the next `advance` quick.
+    #[inline(always)]
+    pub(super) fn look_ahead(&mut self) -> Result<()> {
+        match self {
+            Self::Run(reader) => reader.look_ahead(),
+            Self::Buffer(_) | Self::Bound(_) => Ok(()),
+        }
+    }
+
     /// The current key with padding after it, and its length.
     #[inline(always)]
     pub(super) fn key(&self) -> (&[u8], usize) {

@@ -63,6 +63,7 @@ impl Merger {
             reader.seek(position);
             below += position.records_before;
             while reader.advance(&mut self.blocks)?.is_some() {
+                reader.look_ahead()?;
                 let (key, len) = reader.key();
                 if key[..len] >= range.start.key[..] {
                     winners[count + index] = Code::of(key, len, 0).read_by(index);
@@ -135,22 +136,20 @@ impl Sorted for Merger {
         if index == BOUND || !std::mem::replace(&mut self.started, true) {
             return Ok(index != BOUND);
         }
-        let mut winner = match self.readers[index].advance(&mut self.blocks)? {
-            // No key is lower, and the losers' codes are right for it too.
-            Some(code) if code.is_repeat() => {
-                self.winner = code.read_by(index);
-                return Ok(true);
-            }
-            Some(code) => code.read_by(index),
-            None => Code::exhausted(index),
-        };
+        let code = self.readers[index].advance(&mut self.blocks)?;
+        let mut winner = code.map_or(Code::exhausted(index), |code| code.read_by(index));
         let losers = &mut self.losers[..];
-        let mut node = (losers.len() + index) / 2;
+        // No key is lower than a repeat, and the losers' codes are right for it too.
+        let mut node = match winner.is_repeat() {
+            true => 0,
+            false => (losers.len() + index) / 2,
+        };
         while node > 0 {
             (winner, losers[node]) = play(&self.readers, winner, losers[node]);
             node /= 2;
         }
         self.winner = winner;
+        self.readers[index].look_ahead()?;
         Ok(winner.reader() != BOUND)
     }
 

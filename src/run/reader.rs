@@ -33,8 +33,10 @@ pub(crate) struct RunReader {
     block_end: usize,
     key_len: usize,
     value: Range<usize>,
-    /// The next record, unless it is in another block. Its code is worked out early, because the
-    /// merge can do nothing between choosing this reader and having that.
+    /// Where the next record starts in the block, or else `block_end`.
+    next: usize,
+    /// That record, once it has been looked at. Its code is worked out early, because the merge can
+    /// do nothing between choosing this reader and having that.
     ahead: Option<Ahead>,
 }
 
@@ -60,6 +62,7 @@ impl RunReader {
             block_end: 0,
             key_len: 0,
             value: 0..0,
+            next: 0,
             ahead: None,
             largest: run.contents.largest,
             run,
@@ -69,7 +72,7 @@ impl RunReader {
     /// Goes to just before the first record of the block at `offset`.
     pub(crate) fn seek(&mut self, offset: u64) {
         self.next_block = NextBlock::at(offset);
-        self.ahead = None;
+        (self.next, self.ahead) = (self.block_end, None);
     }
 
     /// The current key with padding after it, and its length.
@@ -87,6 +90,9 @@ impl RunReader {
     /// valid footer.
     #[inline(always)]
     pub(crate) fn advance(&mut self, blocks: &mut BlockReader) -> Result<Option<Code>> {
+        if self.ahead.is_none() {
+            self.look_ahead_late()?;
+        }
         let Some(Ahead {
             code,
             shared,
@@ -99,13 +105,20 @@ impl RunReader {
         let (block, record) = self.memory.split_at_mut(self.record_start);
         let suffix_len = value.start - suffix_start;
         copy_padded::<KEY_PADDING>(&block[suffix_start..], suffix_len, &mut record[shared..]);
-        (self.key_len, self.value) = (shared + suffix_len, value);
-        self.look_ahead(self.value.end)?;
+        (self.key_len, self.next, self.value) = (shared + suffix_len, value.end, value);
         Ok(Some(code))
     }
 
+    #[inline(never)]
+    fn look_ahead_late(&mut self) -> Result<()> {
+        self.look_ahead()
+    }
+
+    /// Readies the next record, so that `advance` need not. It reads the current key, which stalls
+    /// while that is being stored, so a merge is 5 to 10% quicker if it plays its matches first.
     #[inline(always)]
-    fn look_ahead(&mut self, start: usize) -> Result<()> {
+    pub(crate) fn look_ahead(&mut self) -> Result<()> {
+        let start = self.next;
         if start == self.block_end {
             return Ok(());
         }
@@ -153,7 +166,7 @@ impl RunReader {
                 if let Some(rank) = self.run.rank {
                     self.set_ranks(rank, next + len)?;
                 }
-                self.look_ahead(next + len)?;
+                self.next = next + len;
                 return Ok(Some(Code::of(self.key().0, key_len, shared)));
             }
             if !self.load(blocks)? {
@@ -186,6 +199,7 @@ impl RunReader {
             &mut self.memory[BLOCK_START..BLOCK_ROOM],
         )?;
         self.block_end = BLOCK_START + len.unwrap_or(0);
+        self.next = self.block_end;
         Ok(len.is_some())
     }
 
