@@ -82,13 +82,11 @@ impl Entry<'_> {
         Encoded::default()
     }
 
-    /// Appends the keys, and returns a stretch of the record, perhaps empty, that they start with.
+    /// Appends the first `count` fields, and returns a stretch of the record, perhaps empty, that
+    /// they start with a copy of.
     #[inline(always)]
-    pub fn encode_keys_with_copy(&self, to: &mut Encoder<'_>) -> Range<usize> {
-        let (&Keys::Fields(count), Some(row)) = (&self.ordering.keys, self.row) else {
-            let copy = self.encode_keys(to).line_start;
-            return if copy.start == 0 { copy } else { 0..0 };
-        };
+    pub fn encode_fields(&self, count: usize, to: &mut Encoder<'_>) -> Range<usize> {
+        let Some(row) = self.row else { return 0..0 };
         let start = to.position();
         row.encode_key(0..1, to);
         let len = to.position() - start - 1;
@@ -147,13 +145,17 @@ impl<'a> Entries<'a> {
             }
             return Ok(None);
         };
-        let tally = reader.read(chunk, |row| {
-            visit(Entry {
-                record: row.record(),
-                row: Some(row),
-                ordering,
-            })
-        })?;
+        let tally = reader.read(
+            chunk,
+            #[inline(always)]
+            |row| {
+                visit(Entry {
+                    record: row.record(),
+                    row: Some(row),
+                    ordering,
+                })
+            },
+        )?;
         Ok(Some(tally))
     }
 }

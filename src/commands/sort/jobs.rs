@@ -11,6 +11,7 @@
 
 use std::cell::Cell;
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::fields::{Field, Value};
@@ -61,7 +62,19 @@ impl Plan<'_> {
                 (Keys::Fields(_), ..) if *is_unique => distinct::job(self, checker, &mut engine),
                 _ if self.is_merge && !is_by_fields => merge::job(self, &mut engine),
                 (.., Some(columns)) => self.rows(columns, checker),
-                (_, None, _) => self.stable(checker),
+                (&Keys::Fields(count), ..) => self.stable(
+                    checker,
+                    #[inline(always)]
+                    move |entry, to| entry.encode_fields(count, to),
+                ),
+                (_, None, _) => self.stable(
+                    None,
+                    #[inline(always)]
+                    |entry, to| {
+                        let copy = entry.encode_keys(to).line_start;
+                        if copy.start == 0 { copy } else { 0..0 }
+                    },
+                ),
                 (Keys::None, Some(direction), _) => self.whole_lines(direction),
                 (_, Some(direction), _) if self.keeps_keys_together() => {
                     self.keys_kept_together(direction)
@@ -203,16 +216,21 @@ impl Plan<'_> {
             })
     }
 
-    fn stable<'j>(&'j self, checker: Option<&'j Checker<'_>>) -> Job<'j> {
+    /// `encode` appends the keys, and returns a stretch of the record that they start with.
+    fn stable<'j>(
+        &'j self,
+        checker: Option<&'j Checker<'_>>,
+        encode: impl Fn(Entry<'_>, &mut Encoder<'_>) -> Range<usize> + Copy + Send + Sync + 'j,
+    ) -> Job<'j> {
         let mapped = self.map(
             checker,
             #[inline(always)]
-            |entry, _, out| {
+            move |entry, _, out| {
                 let copy = Cell::new(0..0);
                 out.emit(
                     Written(
                         #[inline(always)]
-                        |to| copy.set(entry.encode_keys_with_copy(to)),
+                        |to| copy.set(encode(entry, to)),
                     ),
                     Written(
                         #[inline(always)]
