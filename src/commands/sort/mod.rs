@@ -30,6 +30,7 @@ use self::flags::OrderFlags;
 use self::jobs::Plan;
 use self::spellings::{abbreviated, refuse_old_keys, with_abbreviations};
 use super::field_args::{FIELDS_HELP, FieldArgs, Reading, Writes, parsed};
+use super::lookup::LookupArgs;
 use super::printer::TableArgs;
 use super::ranges::{RangeArgs, Ranges};
 
@@ -130,6 +131,9 @@ pub struct Sort {
     table: TableArgs,
 
     #[command(flatten)]
+    lookup: LookupArgs,
+
+    #[command(flatten)]
     job: JobArgs,
 
     /// Accepted for GNU sort's sake; PROG is not run, as runs are compressed anyway
@@ -160,6 +164,7 @@ impl Sort {
         }
         let check = self.check()?;
         self.check_groups()?;
+        self.lookup.load(&mut self.field_args, &self.job)?;
         let Prepared {
             reading,
             ordering,
