@@ -1,5 +1,8 @@
 //! `kway count`.
 
+mod model;
+mod rows;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 

@@ -17,10 +17,19 @@ pub struct Reads {
     pub condition: bool,
     /// Each different value, in order, after all the summaries.
     pub list: bool,
-    /// Values with their places in the group's order, among them the first and the last.
-    pub places: bool,
-    /// Whether one thread has to see the whole group.
-    pub whole_group: bool,
+    /// Values with their places in the group's order, among them the first.
+    pub first: bool,
+    /// The same, and the last.
+    pub last: bool,
+    /// Whether it wants only the values at some ranks of the list. One thread then has to see the
+    /// whole group.
+    pub ranks: bool,
+}
+
+impl Reads {
+    pub fn picks(self) -> bool {
+        self.first || self.last
+    }
 }
 
 /// Some of a group's values. Only the parts that an aggregate [reads](Aggregate::reads) are set.
@@ -48,14 +57,23 @@ pub trait Aggregate: Any + Send {
 
     fn add_summary(&mut self, _digest: &Digest<'_>) {}
 
-    /// Adds an encoded value that is greater than the last, and that `count` records had.
+    /// Adds an encoded value that `count` records had. It is greater than the last, or may be equal
+    /// to it if all who read the list want [ranks](Reads::ranks).
     fn add_listed(&mut self, _value: &[u8], _count: u64) {}
+
+    /// For how many of the list's next records it does not need the value.
+    fn skippable(&self) -> u64 {
+        0
+    }
+
+    /// Passes over that many.
+    fn skip(&mut self, _count: u64) {}
 
     /// Adds an encoded value. Places compare as bytes, and come in any order.
     fn add_placed(&mut self, _value: &[u8], _place: &[u8]) {}
 
     /// Adds the state that another thread has of the same column and group, unless
-    /// [`Reads::whole_group`] rules that out.
+    /// [`Reads::ranks`] rules that out.
     fn add_piece(&mut self, _piece: &dyn Any) {}
 
     /// The value for a group of that many `rows`.

@@ -5,7 +5,7 @@
 //! | Stream | Rest of the key |
 //! |---|---|
 //! | a summary | a [`Shape`] byte, and the value if it is too long for the summary |
-//! | a list of values | the value |
+//! | a list of values | the value; if the list may have [blocks](super::blocks), as one of those |
 //! | values with places | the place, then the value [with its length](with_len) |
 //!
 //! A place is the fields of `--sort-by`, then the record's position in the input.
@@ -48,6 +48,10 @@ impl Shape {
             }
             Value::Number(_) => (Self::IN_KEY, 0),
         }
+    }
+
+    pub fn is_scale(self) -> bool {
+        self.0 <= Number::MAX_SCALE
     }
 
     /// Undoes [`of`](Self::of).
@@ -149,6 +153,17 @@ impl<const SUM: usize, const EXTREMES: usize> Summary<SUM, EXTREMES> {
     #[inline(always)]
     pub fn of(integer: i64) -> Self {
         Self::new(1, integer.into(), [integer; 2])
+    }
+
+    /// Of that many records, whose values are not read.
+    #[inline(always)]
+    pub fn counting(count: u64) -> Self {
+        Self::new(count, 0, [0; 2])
+    }
+
+    /// Of no values, for others to be merged into.
+    pub fn empty() -> Self {
+        Self::new(0, 0, [i64::MAX, i64::MIN])
     }
 
     #[inline(always)]

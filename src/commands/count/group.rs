@@ -1,6 +1,7 @@
 //! Folds the entries of one group, as they stream from the merge, into its aggregates.
 
 use super::aggregates::{Addend, Aggregate, Digest, count_value};
+use super::blocks::{Readers, Unsorted};
 use super::entry::{Shape, Summary, take_last};
 use super::pick::LONG_PICK;
 use super::streams::{Kind, Stream, Streams};
@@ -15,6 +16,9 @@ pub struct Group {
     pub aggregates: Vec<Box<dyn Aggregate>>,
     streams: Vec<Stream>,
     reader: KeyReader,
+    unsorted: Unsorted,
+    /// The number of the stream that those values are of.
+    unsorted_in: usize,
 }
 
 impl Group {
@@ -24,6 +28,8 @@ impl Group {
             aggregates: streams.aggregates(),
             streams: streams.streams.clone(),
             reader: KeyReader::default(),
+            unsorted: Unsorted::default(),
+            unsorted_in: 0,
         }
     }
 
@@ -50,6 +56,9 @@ impl Group {
             } else {
                 self.add(key, summary, out)?;
             }
+        }
+        if !self.unsorted.is_empty() {
+            self.end_list();
         }
         Ok(())
     }
@@ -89,6 +98,9 @@ impl Group {
         self.rows += if number == 0 { summary.count } else { 0 };
         match self.streams[number].kind {
             Kind::Summary | Kind::Matches => self.add_summary(number, rest, summary),
+            Kind::List if self.streams[number].has_blocks => {
+                self.add_block(number, take_last(&mut rest), rest, summary.count);
+            }
             Kind::List if rest == Value::NONE_KEY => {}
             Kind::List => {
                 for &column in &self.streams[number].columns {
@@ -98,6 +110,36 @@ impl Group {
             Kind::Placed => return self.add_placed(number, take_last(&mut rest), rest, out),
         }
         Ok(())
+    }
+
+    /// Adds a block, or if that is empty the `value` that its entry starts with.
+    #[inline(always)]
+    fn add_block(&mut self, number: usize, block: &[u8], value: &[u8], count: u64) {
+        if self.unsorted_in != number {
+            self.end_list();
+            self.unsorted_in = number;
+        }
+        let readers = &mut Readers {
+            aggregates: &mut self.aggregates,
+            columns: &self.streams[number].columns,
+        };
+        if !block.is_empty() {
+            return self.unsorted.add(block, count, readers);
+        }
+        if !self.unsorted.is_empty() {
+            let bound = self.reader.take_typed(false, &mut { value });
+            self.unsorted.release_below(bound, readers);
+        }
+        if value != Value::NONE_KEY {
+            readers.add(value, count);
+        }
+    }
+
+    fn end_list(&mut self) {
+        self.unsorted.release_all(&mut Readers {
+            aggregates: &mut self.aggregates,
+            columns: &self.streams[self.unsorted_in].columns,
+        });
     }
 
     /// Adds to the stream of this `number`. `rest` is what an entry's key has after that.

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use super::ending::Ending;
-use super::entry::{Ones, Summary, written};
+use super::entry::{Ones, Summary};
+use super::mapper::entries;
 use super::results::keys_len;
-use super::streams::{Kind, Streams};
-use crate::fields::{Parsed, Selection};
-use crate::key::Encode;
+use crate::fields::Selection;
 use crate::{Job, Mapped};
 
 /// With no `selection`, the words of every line. `is_plain` if rows need no more than a tab.
@@ -53,7 +52,7 @@ pub fn aggregated<'j, const SUM: usize, const EXTREMES: usize>(
 ) -> Job<'j> {
     let results = ending.results;
     let mut entries = entries.combine(Summary::merge);
-    if !results.streams.requests.any(|it| it.whole_group) {
+    if !results.streams.requests.any(|it| it.ranks) {
         entries = entries.share_large_groups();
     }
     let keys = results.keys.clone();
@@ -69,35 +68,5 @@ pub fn aggregated<'j, const SUM: usize, const EXTREMES: usize>(
                 false => Ok(()),
             }
         },
-    )
-}
-
-fn entries<'j, const SUM: usize, const EXTREMES: usize>(
-    selection: &'j Arc<Selection>,
-    streams: &'j Streams,
-) -> Mapped<'j, Vec<u8>, Summary<SUM, EXTREMES>> {
-    let key_count = streams.key_count;
-    // The usual jobs have loops of their own, with little in them.
-    match &streams.streams[..] {
-        [] if SUM + EXTREMES == 0 => selection
-            .map_rows(move || move |row, out| out.emit(group_key(row, key_count), Summary::of(0))),
-        [only] if SUM + EXTREMES > 0 && only.kind == Kind::Summary => {
-            selection.map_rows(move || {
-                let field = only.field;
-                move |row, out| match row.integer(field) {
-                    Some(integer) => out.emit(group_key(row, key_count), Summary::of(integer)),
-                    None => streams.emit_row(*row, out),
-                }
-            })
-        }
-        _ => selection.map_rows(move || move |row, out| streams.emit_row(*row, out)),
-    }
-}
-
-#[inline(always)]
-fn group_key(row: &Parsed<'_>, key_count: usize) -> impl Encode<As = Vec<u8>> {
-    written(
-        #[inline(always)]
-        move |to| row.encode_key(0..key_count, to),
     )
 }

@@ -1,6 +1,7 @@
 //! `kway count`: group, count and aggregate.
 
 mod aggregates;
+mod blocks;
 mod columns;
 mod ending;
 mod entry;
@@ -8,8 +9,11 @@ mod fill;
 mod group;
 mod having;
 mod jobs;
+mod mapper;
+mod numbering;
 mod options;
 mod ordered;
+mod partial;
 mod partition;
 mod percentile;
 mod pick;
@@ -24,6 +28,7 @@ use crate::fields::{Field, Filter, RowFilter, Selection, parse_duration};
 use crate::{Error, Result, Stats};
 use clap::Args;
 
+use self::blocks::Unsorted;
 use self::columns::{Columns, Ordering};
 use self::ending::Ending;
 use self::fill::Fill;
@@ -170,7 +175,7 @@ impl Count {
             ranking: (is_ranked && !has_total).then_some(ranking),
             fill: fill.as_ref(),
         };
-        let picks = (self.aggregates.0.iter().filter(|it| it.reads().places)).count();
+        let picks = (self.aggregates.0.iter().filter(|it| it.reads().picks())).count();
         let is_ordered = sessions.is_some() || picks > 0 && self.args.engine.cache.is_some();
         let mut job = match self.words {
             true => jobs::words(
@@ -186,7 +191,11 @@ impl Count {
         }
         let job = job.partitions(bounds.as_ref().map_or(1, Bounds::count));
         let table = usize::from(ranking.is_table) * TableShape::MEMORY;
+        let mapping = usize::from(!self.words && !is_ordered) * mapper::memory(&results.streams);
+        let ranks = usize::from(self.aggregates.any(|it| it.ranks)) * Unsorted::MEMORY;
         let needs = Needs::new()
+            .per_mapper("adding up groups", mapping)
+            .per_thread("finding percentiles", ranks)
             .fixed("drawing the table", table)
             .record_copies("holding first and last values", picks);
         reading.supervise(|engine| reading.run_on(job.without_user_code(), &engine.needing(needs)))
@@ -198,7 +207,7 @@ impl Count {
         if self.words && !self.aggregates.0.is_empty() {
             return refusal("--words takes no aggregates", "group --by a field");
         }
-        if !self.sort_by.is_empty() && !self.aggregates.any(|it| it.places) {
+        if !self.sort_by.is_empty() && !self.aggregates.any(|it| it.picks()) {
             return refusal(
                 "--sort-by orders the records for --first and --last, and there is neither",
                 "--order-by orders the rows",
@@ -246,7 +255,7 @@ impl Count {
             .enumerate()
             .map(|(column, request)| {
                 let reads = request.reads();
-                let is_count = reads.condition || !(reads.summary || reads.places);
+                let is_count = reads.condition || !(reads.summary || reads.picks());
                 let field = streams.field_of(column).filter(|_| !is_count);
                 field.map(|index| &selection.fields()[index])
             });

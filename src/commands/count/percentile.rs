@@ -9,6 +9,8 @@ use crate::fields::Value;
 pub struct Percentile {
     thousandths: u16,
     count: u64,
+    /// From 1.
+    rank: u64,
     /// How many values the list has shown.
     passed: u64,
     /// The value at the rank, encoded.
@@ -30,27 +32,35 @@ impl Aggregate for Percentile {
         Reads {
             summary: true,
             list: true,
-            whole_group: true,
+            ranks: true,
             ..Reads::default()
         }
     }
 
     fn clear(&mut self) {
-        (self.count, self.passed) = (0, 0);
+        (self.count, self.rank, self.passed) = (0, 0, 0);
         self.found.clear();
     }
 
     fn add_summary(&mut self, digest: &Digest<'_>) {
         self.count += digest.count;
+        self.rank = (self.count * u64::from(self.thousandths)).div_ceil(1000);
     }
 
     fn add_listed(&mut self, value: &[u8], count: u64) {
-        self.passed += count;
-        // The rank is this over a thousand, rounded up.
-        let target = u128::from(self.count) * u128::from(self.thousandths);
-        if self.found.is_empty() && target <= u128::from(self.passed) * 1000 {
+        if count > self.skippable() {
             self.found.extend_from_slice(value);
         }
+        self.passed += count;
+    }
+
+    #[inline]
+    fn skippable(&self) -> u64 {
+        self.rank.checked_sub(self.passed + 1).unwrap_or(u64::MAX)
+    }
+
+    fn skip(&mut self, count: u64) {
+        self.passed += count;
     }
 
     fn value(&mut self, _: u64) -> Value<'_> {

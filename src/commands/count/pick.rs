@@ -36,7 +36,8 @@ impl Pick {
 impl Aggregate for Pick {
     fn reads(&self) -> Reads {
         Reads {
-            places: true,
+            first: !self.is_last,
+            last: self.is_last,
             ..Reads::default()
         }
     }

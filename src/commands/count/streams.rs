@@ -36,6 +36,8 @@ pub struct Stream {
     pub kind: Kind,
     /// The aggregates that read it.
     pub columns: Vec<usize>,
+    /// Whether it is a list that only percentiles read, which may have [blocks](super::blocks).
+    pub has_blocks: bool,
 }
 
 impl Stream {
@@ -59,6 +61,18 @@ impl Stream {
         }
         if self.kind >= Kind::List || shape == Shape::IN_KEY {
             row.encode_key(self.field..self.field + 1, to);
+        }
+        if self.has_blocks {
+            with_len(to, |_| {});
+        }
+    }
+
+    /// What the key of an entry in the first stream has after its number, for rows with no value.
+    pub fn encode_none(&self, to: &mut Encoder<'_>) {
+        match self.kind {
+            Kind::Summary | Kind::Matches => to.byte(Shape::NO_VALUE.0),
+            Kind::List => to.raw(Value::NONE_KEY),
+            Kind::Placed => with_len(to, |to| to.raw(Value::NONE_KEY)),
         }
     }
 }
@@ -98,15 +112,19 @@ impl Streams {
                 (Kind::Summary, reads.summary && !reads.condition),
                 (Kind::Matches, reads.condition),
                 (Kind::List, reads.list),
-                (Kind::Placed, reads.places),
+                (Kind::Placed, reads.picks()),
             ];
             for (kind, _) in kinds.into_iter().filter(|it| it.1) {
                 match (streams.iter_mut()).find(|it| (it.field, it.kind) == (field, kind)) {
-                    Some(stream) => stream.columns.push(column),
+                    Some(stream) => {
+                        stream.columns.push(column);
+                        stream.has_blocks &= reads.ranks;
+                    }
                     None => streams.push(Stream {
                         field,
                         kind,
                         columns: vec![column],
+                        has_blocks: kind == Kind::List && reads.ranks,
                     }),
                 }
             }
@@ -138,6 +156,10 @@ impl Streams {
         row: Parsed<'_>,
         out: &mut Entries<'_, SUM, EXTREMES>,
     ) -> Result<()> {
+        if self.streams.is_empty() {
+            let key = written(|to| row.encode_key(0..self.key_count, to));
+            return out.emit(key, Summary::of(0));
+        }
         (0..self.streams.len()).try_for_each(|number| self.emit(number, &row, out))
     }
 
@@ -198,7 +220,7 @@ fn field_read_by(request: &Request, all: &[Request], style: Style) -> Result<Fie
     }
     let is_added = |it: &Request| it.reads().sum && it.field == request.field;
     Ok(match reads.summary && !reads.condition {
-        false if reads.places => style.fields_for(&[field]).remove(0),
+        false if reads.picks() => style.fields_for(&[field]).remove(0),
         false => field,
         true if all.iter().any(is_added) => field.as_number(),
         true => field.or_number(),

@@ -1,0 +1,221 @@
+//! Turns rows into entries. While their groups are few it adds them up first, a batch at a time.
+//!
+//! A row's group is then looked up once for all its streams, and its key is not encoded. Entries
+//! only add up, so any row may be emitted as it is, and all are while groups do not repeat.
+
+use std::sync::Arc;
+
+use super::entry::{Summary, entry_key, written};
+use super::numbering::{MOST_GROUPS, Numbering};
+use super::partial::{Batch, Outlet, Partial};
+use super::streams::{Entries, Kind, Streams};
+use crate::fields::{BATCH, Parsed, ParsedRows, Reader, Selection, Tally, bits};
+use crate::input::Chunk;
+use crate::key::Encode;
+use crate::memory::KIB;
+use crate::{ChunkMapper, Job, Mapped, Result};
+
+/// What the groups' own state may take, so that it stays in the cache.
+const GROUP_BYTES: usize = 768 * KIB;
+/// A table that fills with fewer rows for each group costs more than it saves.
+const ROWS_PER_GROUP: usize = 4;
+/// It then rests for this many rows, and for twice as many each time in a row, up to the most.
+const SHORTEST_REST: u64 = 1 << 17;
+const LONGEST_REST: u64 = 1 << 24;
+
+pub fn entries<'j, const SUM: usize, const EXTREMES: usize>(
+    selection: &'j Arc<Selection>,
+    streams: &'j Streams,
+) -> Mapped<'j, Vec<u8>, Summary<SUM, EXTREMES>> {
+    Job::map_combining(move || {
+        let holds_nothing = !streams.streams.is_empty()
+            && (streams.streams.iter()).all(|it| it.kind == Kind::List && !it.has_blocks);
+        Mapper {
+            reader: selection.reader(),
+            table: Table::new(streams, holds_nothing),
+        }
+    })
+}
+
+/// The most that one mapper takes.
+pub fn memory(streams: &Streams) -> usize {
+    Size::of(streams).memory
+}
+
+struct Size {
+    groups: usize,
+    memory: usize,
+}
+
+impl Size {
+    fn of(streams: &Streams) -> Self {
+        let mut fixed = Numbering::MEMORY;
+        let mut per_group = Numbering::memory_per_group(streams.key_count) + size_of::<u64>();
+        for (own, each) in streams.streams.iter().map(Partial::<1, 1>::memory) {
+            (fixed, per_group) = (fixed + own, per_group + each);
+        }
+        let groups = (GROUP_BYTES / per_group).clamp(4 * BATCH, MOST_GROUPS);
+        Self {
+            groups,
+            memory: fixed + groups * per_group,
+        }
+    }
+}
+
+struct Mapper<'j, const SUM: usize, const EXTREMES: usize> {
+    reader: Reader,
+    table: Table<'j, SUM, EXTREMES>,
+}
+
+impl<const SUM: usize, const EXTREMES: usize> ChunkMapper for Mapper<'_, SUM, EXTREMES> {
+    type Key = Vec<u8>;
+    type Value = Summary<SUM, EXTREMES>;
+
+    fn map_chunk(&mut self, chunk: &Chunk<'_>, out: &mut Entries<'_, SUM, EXTREMES>) -> Result<()> {
+        let Self { reader, table } = self;
+        let tally = match table.rest {
+            0 => reader.read_batches(chunk, |rows| table.add(rows, chunk.padded(), out))?,
+            rest => {
+                let tally = emit_rows(reader, chunk, table.streams, out)?;
+                table.rest = rest.saturating_sub(tally.used);
+                tally
+            }
+        };
+        tally.add_to(out)
+    }
+
+    fn finish(&mut self, out: &mut Entries<'_, SUM, EXTREMES>) -> Result<()> {
+        self.table.flush(out)
+    }
+}
+
+struct Table<'j, const SUM: usize, const EXTREMES: usize> {
+    streams: &'j Streams,
+    groups: Numbering,
+    /// For each group, the rows that no entry of the first stream has counted yet.
+    uncounted: Vec<u64>,
+    /// One for each stream.
+    partials: Vec<Partial<SUM, EXTREMES>>,
+    /// Those that it has taken since it was empty.
+    rows: usize,
+    /// Rows to let by before it takes any again.
+    rest: u64,
+    next_rest: u64,
+}
+
+impl<'j, const SUM: usize, const EXTREMES: usize> Table<'j, SUM, EXTREMES> {
+    fn new(streams: &'j Streams, rests_for_good: bool) -> Self {
+        let capacity = Size::of(streams).groups;
+        let numbers = 0..streams.streams.len();
+        Self {
+            streams,
+            groups: Numbering::new(streams.key_count, capacity),
+            uncounted: Vec::with_capacity(capacity),
+            partials: (numbers.map(|it| Partial::new(streams, it, capacity))).collect(),
+            rows: 0,
+            rest: if rests_for_good { u64::MAX } else { 0 },
+            next_rest: SHORTEST_REST,
+        }
+    }
+
+    #[inline(never)]
+    fn add(
+        &mut self,
+        rows: &ParsedRows<'_>,
+        chunk: &[u8],
+        out: &mut Entries<'_, SUM, EXTREMES>,
+    ) -> Result<()> {
+        if self.groups.is_full() {
+            self.start_again(out)?;
+        }
+        let mut numbers = [0; BATCH];
+        let numbered = self.groups.number(rows, chunk, &mut numbers);
+        self.rows += numbered.count_ones() as usize;
+        self.uncounted.resize(self.groups.end(), 0);
+        let uncounted = &mut self.uncounted[..];
+        bits(numbered).for_each(|row| uncounted[usize::from(numbers[row % BATCH])] += 1);
+        let batch = &Batch {
+            rows,
+            numbered,
+            numbers: &numbers,
+            chunk,
+        };
+        let outlet = &mut Outlet {
+            groups: &self.groups,
+            uncounted,
+            out,
+        };
+        for (number, partial) in self.partials.iter_mut().enumerate() {
+            for row in bits(partial.add(self.streams, batch, outlet)?) {
+                self.streams.emit(number, &rows.row(row), outlet.out)?;
+                outlet.uncounted[usize::from(numbers[row])] -= u64::from(number == 0);
+            }
+        }
+        bits(rows.used() & !numbered).try_for_each(|row| self.streams.emit_row(rows.row(row), out))
+    }
+
+    #[cold]
+    fn start_again(&mut self, out: &mut Entries<'_, SUM, EXTREMES>) -> Result<()> {
+        if self.rows >= ROWS_PER_GROUP * self.groups.end() {
+            self.next_rest = SHORTEST_REST;
+        } else if self.rest == 0 {
+            self.rest = self.next_rest;
+            self.next_rest = LONGEST_REST.min(2 * self.rest);
+        }
+        self.flush(out)?;
+        self.groups.clear();
+        self.rows = 0;
+        Ok(())
+    }
+
+    fn flush(&mut self, out: &mut Entries<'_, SUM, EXTREMES>) -> Result<()> {
+        let outlet = &mut Outlet {
+            groups: &self.groups,
+            uncounted: &mut self.uncounted,
+            out,
+        };
+        (self.partials.iter_mut()).try_for_each(|it| it.flush(outlet))?;
+        // The first stream counts the other rows as having no value.
+        let first = self.streams.streams.first();
+        for (group, count) in self.uncounted.drain(..).enumerate().filter(|it| it.1 > 0) {
+            let (key, summary) = (self.groups.key(group), Summary::counting(count));
+            match first {
+                None => out.emit(key, summary),
+                Some(first) => out.emit(entry_key(key, 0, |to| first.encode_none(to)), summary),
+            }?;
+        }
+        Ok(())
+    }
+}
+
+/// Emits the entries of each row of `chunk`. The usual jobs have loops with little in them.
+#[inline(never)]
+fn emit_rows<const SUM: usize, const EXTREMES: usize>(
+    reader: &mut Reader,
+    chunk: &Chunk<'_>,
+    streams: &Streams,
+    out: &mut Entries<'_, SUM, EXTREMES>,
+) -> Result<Tally> {
+    let key_count = streams.key_count;
+    match &streams.streams[..] {
+        [] if SUM + EXTREMES == 0 => reader.read(chunk, |row| {
+            out.emit(group_key(row, key_count), Summary::of(0))
+        }),
+        [only] if SUM + EXTREMES > 0 => {
+            let field = only.field;
+            reader.read(chunk, |row| match row.integer(field) {
+                Some(integer) => out.emit(group_key(row, key_count), Summary::of(integer)),
+                None => streams.emit_row(*row, out),
+            })
+        }
+        _ => reader.read(chunk, |row| streams.emit_row(*row, out)),
+    }
+}
+
+#[inline(always)]
+fn group_key(row: &Parsed<'_>, key_count: usize) -> impl Encode<As = Vec<u8>> {
+    written(
+        #[inline(always)]
+        move |to| row.encode_key(0..key_count, to),
+    )
+}
