@@ -124,7 +124,7 @@ impl Count {
         let mut form = self.table.form(&self.args)?;
         let ranking = &self.ranking(&columns, form.style == Style::Terminal)?;
         if ranking.is_table {
-            form.style = Style::Table(table_shape(&columns, ranking));
+            form.style = Style::Table(table_shape(&columns, ranking, &self.by));
         }
         let (mut keys, bounds) = (
             form.style.fields_for(&self.by),
@@ -148,6 +148,9 @@ impl Count {
         let needs_reader = !(self.words && reading.takes_every_line);
         if needs_reader {
             reading.input = reading.input.format(selection.clone());
+        }
+        if !self.words {
+            reading.input = reading.input.fields_only();
         }
         let zone = &selection.options().zone;
         // A group's sessions stay together.
@@ -267,13 +270,9 @@ impl Count {
 }
 
 /// A terminal gets a table, with bars for the total that ranks the rows.
-fn table_shape(columns: &Columns, ranking: &Ranking) -> TableShape {
-    let ranked = ranking.rank.map_or(0, |it| it.column);
-    TableShape {
-        key_count: columns.key_count,
-        bar_column: ranked.max(columns.key_count),
-        terminal_width: terminal_size::terminal_size().map_or(80, |size| size.0.0.into()),
-    }
+fn table_shape(columns: &Columns, ranking: &Ranking, by: &[Field]) -> TableShape {
+    let (ranked, ordered_by) = ranking.rank.map_or((0, by), |it| (it.column, &[]));
+    TableShape::new(columns.key_count, ranked.max(columns.key_count), ordered_by)
 }
 
 fn gap(text: &str) -> Result<i128, &'static str> {

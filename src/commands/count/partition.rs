@@ -2,14 +2,14 @@
 
 use std::cell::RefCell;
 
-use super::results::with_key_reader;
+use crate::commands::printer::KeyReader;
 use crate::commands::ranges::Bounds;
 use crate::fields::{Field, Options, Value, Zone};
 use crate::key::{TEXT_HASH_START, text_hash};
 use crate::{Error, Result, hash_partition};
 
 thread_local! {
-    static TEXT: RefCell<Vec<u8>> = RefCell::default();
+    static SCRATCH: RefCell<(KeyReader, Vec<u8>)> = RefCell::default();
 }
 
 /// Finds the partition of a key that starts with its group's, given the number of partitions.
@@ -24,18 +24,19 @@ pub fn hash_of_word() -> Partitioner {
 pub fn hash_of_fields(keys: Vec<Field>, zone: Zone) -> Partitioner {
     Box::new(move |key, partitions| {
         let mut hash = None;
-        let add = |value: Value<'_>, _| {
-            let start = hash.map_or(TEXT_HASH_START, |hash| text_hash(hash, b"\t"));
-            hash = Some(match value {
-                Value::Text(text) => text_hash(start, text),
-                _ => TEXT.with_borrow_mut(|text| {
+        SCRATCH.with_borrow_mut(|(reader, text)| {
+            reader.read(&keys, key, |value, _| {
+                let bytes = if let Value::Text(own) = value {
+                    own
+                } else {
                     text.clear();
                     value.write(&zone, text);
-                    text_hash(start, text)
-                }),
-            });
-        };
-        with_key_reader(|reader| reader.read(&keys, key, add));
+                    &text[..]
+                };
+                let start = hash.map_or(TEXT_HASH_START, |hash| text_hash(hash, b"\t"));
+                hash = Some(text_hash(start, bytes));
+            })
+        });
         hash_partition(hash.unwrap_or(TEXT_HASH_START), partitions)
     })
 }

@@ -7,8 +7,8 @@ use super::aggregates::in_order;
 use super::columns::Ordering;
 use super::entry::written;
 use super::partition::Partitioner;
-use super::results::{Results, Scratch, keys_len, push_encoded, with_key_reader};
-use crate::commands::printer::{KeyReader, RowWriter, with_writer};
+use super::results::{Results, Scratch, keys_len, push_encoded};
+use crate::commands::printer::{RowWriter, with_writer};
 use crate::fields::Value;
 use crate::key::{Encode, Encoder};
 use crate::{Emitter, Job, Mapped, Output, Reducer, Result, Values};
@@ -80,12 +80,9 @@ impl Ranking {
         let own = self.clone();
         if let Some(top) = self.top {
             let own = self.clone();
-            let per_len = move |key: &[u8]| {
-                key.len() - with_key_reader(|reader| own.without_per(key, reader)).len()
-            };
             ranked = match self.per.is_empty() {
                 true => ranked.limit(top),
-                false => ranked.limit_per_group(top, per_len),
+                false => ranked.limit_per_group(top, move |key| own.per_len(key)),
             };
         }
         if self.is_table {
@@ -101,31 +98,26 @@ impl Ranking {
                 });
         }
         ranked
-            .partition_by(move |key, partitions| {
-                let key = with_key_reader(|reader| own.without_standing(key, reader));
-                partitioner(key, partitions)
-            })
+            .partition_by(move |key, count| partitioner(own.without_standing(key), count))
             .each(move |key, totals, out| {
                 results.with_scratch(|scratch| self.write(results, key, totals, scratch, out))
             })
     }
 
+    /// How much of a key is the values of `--per`.
     #[inline]
-    fn without_per<'a>(&self, mut key: &'a [u8], reader: &mut KeyReader) -> &'a [u8] {
-        for per in &self.per {
-            reader.take_typed(per.is_descending, &mut key);
-        }
-        key
+    fn per_len(&self, key: &[u8]) -> usize {
+        let add = |len, per: &Ordering| len + Value::encoded_len(per.is_descending, &key[len..]);
+        self.per.iter().fold(0, add)
     }
 
     #[inline]
-    fn without_standing<'a>(&self, key: &'a [u8], reader: &mut KeyReader) -> &'a [u8] {
-        let mut key = self.without_per(key, reader);
-        if let Some(rank) = self.rank {
-            key = &key[usize::from(!rank.is_descending)..];
-            reader.take_typed(rank.is_descending, &mut key);
-        }
-        key
+    fn without_standing<'a>(&self, key: &'a [u8]) -> &'a [u8] {
+        let rest = &key[self.per_len(key)..];
+        self.rank.map_or(rest, |rank| {
+            let rest = &rest[usize::from(!rank.is_descending)..];
+            &rest[Value::encoded_len(rank.is_descending, rest)..]
+        })
     }
 
     fn write(
@@ -136,7 +128,7 @@ impl Ranking {
         Scratch { reader, writer, .. }: &mut Scratch,
         out: &mut Output,
     ) -> Result<()> {
-        let key = self.without_standing(key, reader);
+        let key = self.without_standing(key);
         with_writer!(writer, |writer| {
             results.push_key(key, reader, writer, out)?;
             while !totals.is_empty() {

@@ -12,7 +12,6 @@ use super::streams::Streams;
 use crate::cancel::lock;
 use crate::commands::printer::{KeyReader, Printer, RowWriter, Writer, with_writer};
 use crate::fields::{Field, RowFilter, Value};
-use crate::simd::position_below;
 use crate::{Output, Piece, Result};
 
 /// What the reducers of a count share.
@@ -39,9 +38,8 @@ pub struct Scratch {
 }
 
 thread_local! {
-    /// A process runs one count, so these are never another job's.
+    /// A process runs one count, so this is never another job's.
     static SCRATCH: RefCell<Option<Scratch>> = const { RefCell::new(None) };
-    static KEYS: RefCell<KeyReader> = RefCell::default();
 }
 
 impl Results {
@@ -180,17 +178,6 @@ pub fn push_encoded(
 /// How much of `key` is the values of `fields`.
 #[inline]
 pub fn keys_len(fields: &[Field], key: &[u8]) -> usize {
-    match fields {
-        // One text is the usual key, and ends at its first zero.
-        [field] if !field.is_descending() && key[0] != 1 => {
-            position_below(key, 1, 0).map_or(0, |at| at + 1)
-        }
-        _ => with_key_reader(|reader| reader.read(fields, key, |_, _| ())),
-    }
-}
-
-/// For the functions that the engine calls with keys, which have no state of their own.
-#[inline]
-pub fn with_key_reader<T>(read: impl FnOnce(&mut KeyReader) -> T) -> T {
-    KEYS.with_borrow_mut(read)
+    let add = |len, field: &Field| len + Value::encoded_len(field.is_descending(), &key[len..]);
+    fields.iter().fold(0, add)
 }
