@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use super::entry::{Summary, entry_key, written};
-use super::numbering::{MOST_GROUPS, Numbering};
-use super::partial::{Batch, Outlet, Partial};
+use super::numbering::{MOST_GROUPS, Numbering, each_bit};
+use super::partial::{Batch, Partial};
 use super::streams::{Entries, Kind, Streams};
 use crate::fields::{BATCH, Parsed, ParsedRows, Reader, Selection, Tally, bits};
 use crate::input::Chunk;
@@ -17,10 +17,12 @@ use crate::{ChunkMapper, Job, Mapped, Result};
 
 /// What the groups' own state may take, so that it stays in the cache.
 const GROUP_BYTES: usize = 768 * KIB;
-/// A table that fills with fewer rows for each group costs more than it saves.
-const ROWS_PER_GROUP: usize = 4;
-/// It then rests for this many rows, and for twice as many each time in a row, up to the most.
-const SHORTEST_REST: u64 = 1 << 17;
+/// A table that fills with fewer rows for each group costs more than it saves. The second figure is
+/// for a job with one entry for each row, which the shuffle's own table is nearly as quick at.
+const ROWS_PER_GROUP: usize = 3;
+const ROWS_PER_PLAIN_GROUP: usize = 24;
+/// It then rests for this many rows, and four times as many each time in a row, up to the most.
+const SHORTEST_REST: u64 = 1 << 18;
 const LONGEST_REST: u64 = 1 << 24;
 
 pub fn entries<'j, const SUM: usize, const EXTREMES: usize>(
@@ -92,7 +94,7 @@ impl<const SUM: usize, const EXTREMES: usize> ChunkMapper for Mapper<'_, SUM, EX
 struct Table<'j, const SUM: usize, const EXTREMES: usize> {
     streams: &'j Streams,
     groups: Numbering,
-    /// For each group, the rows that no entry of the first stream has counted yet.
+    /// For each group, the rows that no entry of the first stream counts.
     uncounted: Vec<u64>,
     /// One for each stream.
     partials: Vec<Partial<SUM, EXTREMES>>,
@@ -132,35 +134,38 @@ impl<'j, const SUM: usize, const EXTREMES: usize> Table<'j, SUM, EXTREMES> {
         let numbered = self.groups.number(rows, chunk, &mut numbers);
         self.rows += numbered.count_ones() as usize;
         self.uncounted.resize(self.groups.end(), 0);
-        let uncounted = &mut self.uncounted[..];
-        bits(numbered).for_each(|row| uncounted[usize::from(numbers[row % BATCH])] += 1);
         let batch = &Batch {
             rows,
             numbered,
             numbers: &numbers,
             chunk,
         };
-        let outlet = &mut Outlet {
-            groups: &self.groups,
-            uncounted,
-            out,
-        };
+        let mut uncounted = numbered;
         for (number, partial) in self.partials.iter_mut().enumerate() {
-            for row in bits(partial.add(self.streams, batch, outlet)?) {
-                self.streams.emit(number, &rows.row(row), outlet.out)?;
-                outlet.uncounted[usize::from(numbers[row])] -= u64::from(number == 0);
+            let outcome = partial.add(self.streams, batch, &self.groups, out)?;
+            bits(outcome.left)
+                .try_for_each(|row| self.streams.emit(number, &rows.row(row), out))?;
+            if number == 0 {
+                uncounted = outcome.uncounted;
             }
         }
+        let counts = &mut self.uncounted[..];
+        each_bit(uncounted, |row| counts[batch.group(row)] += 1);
         bits(rows.used() & !numbered).try_for_each(|row| self.streams.emit_row(rows.row(row), out))
     }
 
     #[cold]
     fn start_again(&mut self, out: &mut Entries<'_, SUM, EXTREMES>) -> Result<()> {
-        if self.rows >= ROWS_PER_GROUP * self.groups.end() {
+        let enough = match &self.streams.streams[..] {
+            [] => ROWS_PER_PLAIN_GROUP,
+            [only] if only.kind != Kind::Placed => ROWS_PER_PLAIN_GROUP,
+            _ => ROWS_PER_GROUP,
+        };
+        if self.rows >= enough * self.groups.end() {
             self.next_rest = SHORTEST_REST;
         } else if self.rest == 0 {
             self.rest = self.next_rest;
-            self.next_rest = LONGEST_REST.min(2 * self.rest);
+            self.next_rest = LONGEST_REST.min(4 * self.rest);
         }
         self.flush(out)?;
         self.groups.clear();
@@ -169,12 +174,7 @@ impl<'j, const SUM: usize, const EXTREMES: usize> Table<'j, SUM, EXTREMES> {
     }
 
     fn flush(&mut self, out: &mut Entries<'_, SUM, EXTREMES>) -> Result<()> {
-        let outlet = &mut Outlet {
-            groups: &self.groups,
-            uncounted: &mut self.uncounted,
-            out,
-        };
-        (self.partials.iter_mut()).try_for_each(|it| it.flush(outlet))?;
+        (self.partials.iter_mut()).try_for_each(|it| it.flush(&self.groups, out))?;
         // The first stream counts the other rows as having no value.
         let first = self.streams.streams.first();
         for (group, count) in self.uncounted.drain(..).enumerate().filter(|it| it.1 > 0) {

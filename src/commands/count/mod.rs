@@ -38,6 +38,7 @@ use self::ranking::Ranking;
 use self::results::Results;
 use self::streams::Streams;
 use super::field_args::{FIELDS_HELP, FieldArgs, Writes, parsed};
+use super::lookup::LookupArgs;
 use super::printer::{Style, TableArgs, TableShape};
 use super::ranges::{Bounds, RangeArgs};
 
@@ -107,6 +108,9 @@ pub struct Count {
     field_args: FieldArgs,
 
     #[command(flatten)]
+    lookup: LookupArgs,
+
+    #[command(flatten)]
     table: TableArgs,
 
     #[command(flatten)]
@@ -117,8 +121,9 @@ pub struct Count {
 }
 
 impl Count {
-    pub fn run(self) -> Result<Stats> {
+    pub fn run(mut self) -> Result<Stats> {
         self.check()?;
+        self.lookup.load(&mut self.field_args, &self.args)?;
         let extra_key = (self.words.then_some("word")).or(self.session.map(|_| "session"));
         let columns = Columns::new(&self.by, extra_key, &self.aggregates)?;
         let mut form = self.table.form(&self.args)?;

@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use rapidhash::v3::{DEFAULT_RAPID_SECRETS, RapidSecrets, rapidhash_v3_nano_inline};
 
-use crate::fields::{BATCH, Parsed, ParsedRows, bits};
+use crate::fields::{BATCH, Parsed, ParsedRows, bits, try_bits};
 use crate::key::Encoder;
 use crate::memory::KIB;
 
@@ -94,28 +94,28 @@ impl Numbering {
 
     /// Numbers the groups of `rows`, which lie in `chunk`. Returns a bit for each row that got one.
     pub fn number(&mut self, rows: &ParsedRows<'_>, chunk: &[u8], numbers: &mut Numbers) -> u64 {
-        let [start, seed] = self.seeds;
-        let (mut hashes, mut long) = ([start; BATCH], 0);
+        let mut long = 0;
         for (index, column) in self.columns.iter_mut().enumerate() {
-            long |= rows.words(
-                index,
-                #[inline(always)]
-                |row, word| {
-                    column.of_rows[row] = word;
-                    hashes[row] = fold(hashes[row] ^ word as u64, (word >> 64) as u64 ^ seed);
-                },
-            );
+            long |= rows.words(index, &mut column.of_rows);
         }
-        let short = rows.used() & !long;
-        let mut missed = 0;
-        for row in bits(short) {
-            numbers[row % BATCH] = self.slots[usize::from(home(hashes[row % BATCH]))];
-        }
+        let (short, [start, seed]) = (rows.used() & !long, self.seeds);
+        let mut hashes = [start; BATCH];
         for column in &self.columns {
-            for row in bits(short) {
-                let found = column.of_groups[usize::from(numbers[row % BATCH])];
-                missed |= u64::from(found != column.of_rows[row % BATCH]) << row;
-            }
+            each_bit(short, |row| {
+                let word = column.of_rows[row];
+                hashes[row] = fold(hashes[row] ^ word as u64, (word >> 64) as u64 ^ seed);
+            });
+        }
+        let slots = &*self.slots;
+        each_bit(short, |row| {
+            numbers[row] = slots[usize::from(home(hashes[row]))]
+        });
+        let mut missed = 0;
+        for column in &self.columns {
+            let known = &column.of_groups[..];
+            missed |= try_bits(short, |row| {
+                known[usize::from(numbers[row])] == column.of_rows[row]
+            });
         }
         // With no fields there is nothing to differ, even from number 0.
         if self.end() == 1 {
@@ -197,6 +197,18 @@ impl Numbering {
     fn used(&self) -> usize {
         self.ends[self.end() - 1] as usize
     }
+}
+
+#[inline(always)]
+pub fn each_bit(rows: u64, mut each: impl FnMut(usize)) {
+    try_bits(
+        rows,
+        #[inline(always)]
+        |row| {
+            each(row);
+            true
+        },
+    );
 }
 
 #[inline(always)]

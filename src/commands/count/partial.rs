@@ -3,11 +3,11 @@
 //! Each kind takes a batch in a loop of its own, and leaves what it cannot hold to be emitted.
 
 use super::blocks::Packer;
-use super::entry::{Shape, Summary, entry_key, with_len, written};
+use super::entry::{Shape, Summary, entry_key, with_len};
 use super::numbering::{Numbering, Numbers};
 use super::streams::{Entries, Kind, Stream, Streams};
 use crate::Result;
-use crate::fields::{BATCH, Number, ParsedRows, Value, bits};
+use crate::fields::{BATCH, Number, ParsedRows, Value, bits, try_bits};
 use crate::key::Encoder;
 use crate::memory::KIB;
 
@@ -27,25 +27,19 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Gives `take` each row's bit and group, and returns the bits of those that it did not take.
     #[inline(always)]
-    fn offer(&self, mut take: impl FnMut(usize, usize) -> bool) -> u64 {
-        let mut left = 0;
-        for row in bits(self.numbered) {
-            if !take(row, self.numbers[row % BATCH].into()) {
-                left |= 1 << row;
-            }
-        }
-        left
+    pub fn group(&self, row: usize) -> usize {
+        self.numbers[row].into()
     }
 }
 
-/// Where a stream's entries go when it lets go of them.
-pub struct Outlet<'a, 'e, const SUM: usize, const EXTREMES: usize> {
-    pub groups: &'a Numbering,
-    /// For each group, the rows that no entry of the first stream has counted yet.
-    pub uncounted: &'a mut [u64],
-    pub out: &'a mut Entries<'e, SUM, EXTREMES>,
+/// What became of the rows of a batch in one stream. A row is a bit.
+#[derive(Default)]
+pub struct Outcome {
+    /// Those whose entries are still to be emitted.
+    pub left: u64,
+    /// Those that neither are left nor count in an entry that is held, as one with no value.
+    pub uncounted: u64,
 }
 
 pub struct Partial<const SUM: usize, const EXTREMES: usize> {
@@ -85,82 +79,69 @@ impl<const SUM: usize, const EXTREMES: usize> Partial<SUM, EXTREMES> {
         }
     }
 
-    /// Takes what it can of `batch`, and returns a bit for each of the other rows.
+    /// Takes what it can of `batch`.
     #[inline]
     pub fn add(
         &mut self,
         streams: &Streams,
         batch: &Batch<'_>,
-        outlet: &mut Outlet<'_, '_, SUM, EXTREMES>,
-    ) -> Result<u64> {
+        groups: &Numbering,
+        out: &mut Entries<'_, SUM, EXTREMES>,
+    ) -> Result<Outcome> {
         let stream = &streams.streams[self.number];
-        let (rows, field, end) = (batch.rows, stream.field, outlet.groups.end());
-        let (left, is_full) = match &mut self.held {
-            Held::Nothing => (batch.numbered, false),
+        let (mut outcome, mut new_shape) = (Outcome::default(), None);
+        let is_full = match &mut self.held {
+            Held::Nothing => {
+                outcome.left = batch.numbered;
+                false
+            }
             Held::Summaries(shape, summaries) => {
-                summaries.resize(end, Summary::empty());
-                if stream.kind == Kind::Matches {
-                    return Ok(add_matches(field, summaries, batch));
-                }
-                let left = add_summaries(field, *shape, summaries, batch);
-                if left != 0 {
-                    self.change_shape(stream, batch, left, outlet)?;
-                }
-                (left, false)
+                summaries.resize(groups.end(), Summary::empty());
+                outcome = match stream.kind {
+                    Kind::Matches => add_matches(stream.field, summaries, batch),
+                    _ => add_summaries(stream.field, *shape, summaries, batch),
+                };
+                // A finer scale, or a time, is likely to suit later rows too.
+                let shapes = bits(outcome.left).map(|row| stream.shape(&batch.rows.row(row)).0);
+                new_shape = shapes.filter(can_be_held).find(|it| it.0 > shape.0);
+                new_shape.is_some()
             }
             Held::Numbers(packer) => {
-                let left = batch.offer(|row, group| match rows.row(row).get(field) {
-                    Value::Number(Number::Small { mantissa, scale }) => {
-                        packer.push(group, mantissa, scale)
-                    }
-                    value => matches!(value, Value::None),
-                });
-                (left, packer.room() < BATCH)
+                outcome.left = add_numbers(stream.field, packer, batch);
+                packer.room() < BATCH
             }
-            Held::Picks(picks) => (picks.add(streams, stream, batch, end), picks.is_full()),
+            Held::Picks(picks) => {
+                outcome.left = picks.add(streams, stream, batch, groups.end());
+                outcome.uncounted = batch.numbered & !outcome.left;
+                picks.is_full()
+            }
         };
         if is_full {
-            self.flush(outlet)?;
+            self.flush(groups, out)?;
         }
-        Ok(left)
-    }
-
-    /// Starts again with the shape of one of the rows `left`, if that suits later rows better.
-    #[cold]
-    fn change_shape(
-        &mut self,
-        stream: &Stream,
-        batch: &Batch<'_>,
-        left: u64,
-        outlet: &mut Outlet<'_, '_, SUM, EXTREMES>,
-    ) -> Result<()> {
-        let shapes = bits(left).map(|row| stream.shape(&batch.rows.row(row)).0);
-        let holdable = |it: &Shape| it.0 <= FINEST_SCALE || !it.is_scale() && *it != Shape::IN_KEY;
-        if let Held::Summaries(shape, _) = self.held
-            && let Some(new) = shapes.filter(holdable).find(|it| it.0 > shape.0)
-        {
-            self.flush(outlet)?;
-            if let Held::Summaries(shape, _) = &mut self.held {
-                *shape = new;
-            }
+        if let (Held::Summaries(shape, _), Some(new)) = (&mut self.held, new_shape) {
+            *shape = new;
         }
-        Ok(())
+        Ok(outcome)
     }
 
     /// Emits all that it holds.
-    pub fn flush(&mut self, outlet: &mut Outlet<'_, '_, SUM, EXTREMES>) -> Result<()> {
-        let (number, groups, out) = (self.number, outlet.groups, &mut *outlet.out);
+    pub fn flush(
+        &mut self,
+        groups: &Numbering,
+        out: &mut Entries<'_, SUM, EXTREMES>,
+    ) -> Result<()> {
+        let number = self.number;
         match &mut self.held {
             Held::Nothing => {}
             Held::Summaries(shape, summaries) => {
-                for (group, summary) in summaries.drain(..).enumerate().filter(|it| it.1.count > 0)
-                {
+                let summaries = summaries.drain(..).enumerate();
+                for (group, summary) in summaries.filter(|it| it.1.count > 0) {
                     let key = groups.key(group);
                     match (number, *shape) {
-                        (0, Shape::INTEGER) => out.emit(written(|to| to.raw(key)), summary),
+                        (0, Shape::INTEGER) => out.emit(key, summary),
                         _ => out.emit(entry_key(key, number, |to| to.byte(shape.0)), summary),
                     }?;
-                    outlet.uncounted[group] -= if number == 0 { summary.count } else { 0 };
                 }
             }
             Held::Numbers(packer) => packer.flush(number, groups, out)?,
@@ -178,17 +159,22 @@ impl<const SUM: usize, const EXTREMES: usize> Partial<SUM, EXTREMES> {
     }
 }
 
+fn can_be_held(shape: &Shape) -> bool {
+    shape.0 <= FINEST_SCALE || !shape.is_scale() && *shape != Shape::IN_KEY
+}
+
 #[inline(never)]
 fn add_matches<const SUM: usize, const EXTREMES: usize>(
     field: usize,
     summaries: &mut [Summary<SUM, EXTREMES>],
     batch: &Batch<'_>,
-) -> u64 {
-    batch.offer(|row, group| {
-        let matches = batch.rows.row(row).is_true(field);
-        summaries[group] = Summary::counting(summaries[group].count + u64::from(matches));
-        true
-    })
+) -> Outcome {
+    let matches = batch.rows.true_rows(field, batch.numbered);
+    bits(matches).for_each(|row| summaries[batch.group(row)].merge(Summary::of(0)));
+    Outcome {
+        left: 0,
+        uncounted: batch.numbered & !matches,
+    }
 }
 
 #[inline(never)]
@@ -197,25 +183,43 @@ fn add_summaries<const SUM: usize, const EXTREMES: usize>(
     shape: Shape,
     summaries: &mut [Summary<SUM, EXTREMES>],
     batch: &Batch<'_>,
-) -> u64 {
-    let mut add = |group: usize, integer: Option<i64>| {
-        (integer.map(|it| summaries[group].merge(Summary::of(it)))).is_some()
-    };
-    let numbered = match shape {
-        Shape::INTEGER => batch.offer(|row, group| add(group, batch.rows.row(row).integer(field))),
+) -> Outcome {
+    let numbers = batch.numbers;
+    let mut add =
+        |row: usize, integer| summaries[usize::from(numbers[row])].merge(Summary::of(integer));
+    let others = match shape {
+        Shape::INTEGER => batch.rows.integers(field, batch.numbered, &mut add),
         _ => batch.numbered,
     };
-    Batch { numbered, ..*batch }.offer(|row, group| {
-        match Shape::of(batch.rows.row(row).get(field)) {
-            (Shape::NO_VALUE, _) => true,
-            (Shape::IN_KEY, _) => false,
-            (own, integer) if own == shape => add(group, Some(integer)),
-            (own, mantissa) if own.0 < shape.0 && shape.is_scale() => add(
-                group,
-                mantissa.checked_mul(10i64.pow((shape.0 - own.0).into())),
-            ),
-            _ => false,
+    let mut outcome = Outcome::default();
+    for row in bits(others) {
+        let integer = match Shape::of(batch.rows.row(row).get(field)) {
+            (Shape::NO_VALUE, _) => {
+                outcome.uncounted |= 1 << row;
+                continue;
+            }
+            (own, integer) if own == shape => Some(integer),
+            (own, mantissa) if own.0 < shape.0 && shape.is_scale() => {
+                mantissa.checked_mul(10i64.pow((shape.0 - own.0).into()))
+            }
+            _ => None,
+        };
+        match integer {
+            Some(integer) => add(row, integer),
+            None => outcome.left |= 1 << row,
         }
+    }
+    outcome
+}
+
+/// Returns the rows that are left.
+#[inline(never)]
+fn add_numbers(field: usize, packer: &mut Packer, batch: &Batch<'_>) -> u64 {
+    try_bits(batch.numbered, |row| match batch.rows.row(row).get(field) {
+        Value::Number(Number::Small { mantissa, scale }) => {
+            packer.push(batch.group(row), mantissa, scale)
+        }
+        value => matches!(value, Value::None),
     })
 }
 
@@ -261,7 +265,7 @@ impl Picks {
                 if matches!(row.get(stream.field), Value::None) {
                     continue;
                 }
-                let picked = &mut self.picked[usize::from(batch.numbers[index])][which];
+                let picked = &mut self.picked[batch.group(index)][which];
                 let mut to = Encoder::new(&mut self.scratch[..], batch.chunk);
                 streams.encode_place(row, &mut to);
                 let len = to.position();
