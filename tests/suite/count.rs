@@ -187,7 +187,7 @@ fn a_ranking_of_any_length_is_the_stable_sort_of_the_rows() {
     for top in [0, 1, 100, 25_000] {
         let want = scratch.run(&format!("sort -s -k2,2nr rows | awk 'NR <= {top}'"));
         assert!(
-            scratch.run(&format!("kway count --by 1 --sum 2 --top {top} -S 48M in")) == want,
+            scratch.run(&format!("kway count --by 1 --sum 2 --top {top} -S 32M in")) == want,
             "{top}"
         );
     }

@@ -128,9 +128,6 @@ impl Count {
         let columns = Columns::new(&self.by, extra_key, &self.aggregates)?;
         let mut form = self.table.form(&self.args)?;
         let ranking = &self.ranking(&columns, form.style == Style::Terminal)?;
-        if ranking.is_table {
-            form.style = Style::Table(table_shape(&columns, ranking, &self.by));
-        }
         let (mut keys, bounds) = (
             form.style.fields_for(&self.by),
             self.ranges.bounds(&self.args)?,
@@ -164,7 +161,13 @@ impl Count {
             false => partition::hash_of_fields(keys.clone(), zone.clone()),
         });
         keys.extend(time);
-        let fill = self.fill.then(|| Fill::new(&keys, zone)).transpose()?;
+        // A key that is a `--let` has the buckets or the bins that its expression ends in.
+        let defined = keys.iter().map(|key| selection.options().as_defined(key));
+        let defined: Vec<_> = defined.collect();
+        if ranking.is_table {
+            form.style = Style::Table(table_shape(&columns, ranking, &defined[..self.by.len()]));
+        }
+        let fill = self.fill.then(|| Fill::new(&defined, zone)).transpose()?;
         let results = &Results {
             having: self.having(&columns, &keys, &streams, selection)?.leak(),
             keys,
