@@ -186,6 +186,7 @@ fn refusals_say_what_is_wrong() {
         ("kway cat $H/absent", "No such file"),
         (r#"kway cat "$H/absent*""#, "no file matches"),
         ("kway cat in -o $H/file/below", "ot a directory"),
+        ("kway cat in -o $H/new/", "s a directory"),
         ("kway cat in -o $H/a:b", "no ':'"),
         ("kway split --name 'a:{1}' in -O $H/out", "no ':'"),
         ("kway cat in -O hdfs:/// --overwrite", "hdfs:///"),

@@ -6,11 +6,9 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use bytes::Bytes;
-use hdfs_native::file::FileWriter;
-
 use super::cluster::Cluster;
-use super::staging::{PIECE, Staging, create, uninterrupted};
+use super::staging::{Staging, uninterrupted};
+use super::upload::{PIECE, Upload};
 use crate::cancel::lock;
 use crate::store::remote::block_on;
 use crate::store::{FileKind, Handle, Identity, NewOutput, Staged, Status};
@@ -23,9 +21,8 @@ pub(super) struct StagedFile {
 
 #[derive(Clone)]
 struct Writer {
-    cluster: Arc<Cluster>,
-    /// Emptied by a failure, after which the client's writer must not be used.
-    file: Arc<Mutex<Option<FileWriter>>>,
+    /// Emptied by a failure.
+    file: Arc<Mutex<Option<Upload>>>,
     len: Arc<AtomicU64>,
 }
 
@@ -39,11 +36,10 @@ impl StagedFile {
         if staging.old.as_ref().is_some_and(|old| old.isdir) {
             return Err(ErrorKind::IsADirectory.into());
         }
-        let created = create(&cluster, &staging.hidden, staging.mode(0o666));
+        let created = Upload::create(&cluster, &staging.hidden, staging.mode(0o666));
         let file = uninterrupted(output.cancel, created)?;
         Ok(Self {
             writer: Writer {
-                cluster,
                 file: Arc::new(Mutex::new(Some(file))),
                 len: Arc::default(),
             },
@@ -80,10 +76,7 @@ fn only_appends() -> io::Error {
 }
 
 impl Writer {
-    fn with_file(
-        &self,
-        step: impl AsyncFnOnce(&mut FileWriter) -> io::Result<()>,
-    ) -> io::Result<()> {
+    fn with_file(&self, step: impl AsyncFnOnce(&mut Upload) -> io::Result<()>) -> io::Result<()> {
         let mut slot = lock(&self.file);
         let mut file = (slot.take()).ok_or_else(|| io::Error::other("an earlier write failed"))?;
         block_on(step(&mut file))?;
@@ -113,9 +106,9 @@ impl Handle for Writer {
 
     fn write(&self, bytes: &[u8]) -> io::Result<()> {
         self.with_file(async |file| {
-            for piece in bytes.chunks(PIECE).map(Bytes::copy_from_slice) {
-                let len = self.cluster.send(file.write_bytes(piece)).await?;
-                self.len.fetch_add(len as u64, Relaxed);
+            for piece in bytes.chunks(PIECE) {
+                file.send(piece.into(), None).await?;
+                self.len.fetch_add(piece.len() as u64, Relaxed);
             }
             Ok(())
         })
@@ -129,7 +122,7 @@ impl Handle for Writer {
     }
 
     fn close(self: Box<Self>) -> io::Result<()> {
-        self.with_file(async |file| self.cluster.send(file.close()).await)
+        self.with_file(async |file| file.close().await)
     }
 
     fn local(&self) -> Option<&fs::File> {

@@ -6,15 +6,12 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
-use hdfs_native::file::FileWriter;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 
 use super::cluster::Cluster;
-use super::staging::{
-    PIECE, Staging, WRITER_MEMORY, create, discard, refuse_colons, rename, uninterrupted,
-};
+use super::staging::{Staging, discard, refuse_colons, rename, uninterrupted};
+use super::upload::{IN_FLIGHT, PIECE, Upload};
 use crate::cancel::Cancel;
 use crate::error::printable;
 use crate::memory::KIB;
@@ -27,18 +24,6 @@ use crate::store::{Handle, NewOutput, Staged};
 const UPLOADS: usize = 128;
 /// What the connection and the queues of even the smallest file take.
 const LEAST_MEMORY: usize = 64 * KIB;
-
-/// Some of a file. Its share of the memory is free again once the DataNodes have all its pieces.
-struct Piece {
-    bytes: Vec<u8>,
-    _share: Arc<OwnedSemaphorePermit>,
-}
-
-impl AsRef<[u8]> for Piece {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
-}
 
 pub(super) struct StagedFolder {
     spool: Spool,
@@ -82,25 +67,23 @@ impl StagedFolder {
         Ok(())
     }
 
-    /// Hands all of a file to a writer, which has still to be closed.
-    async fn send(&self, name: &str, len: u64, memory: &Arc<Semaphore>) -> io::Result<FileWriter> {
-        let share = len.clamp(LEAST_MEMORY as u64, WRITER_MEMORY as u64) as u32;
+    async fn upload(&self, name: &str, len: u64, memory: &Arc<Semaphore>) -> io::Result<()> {
+        let share = len.clamp(LEAST_MEMORY as u64, IN_FLIGHT as u64) as u32;
         let share = Arc::clone(memory).acquire_many_owned(share).await;
         let share = Arc::new(share.map_err(io::Error::other)?);
-        let (cluster, path) = (&self.staging.cluster, &self.staging.hidden);
         self.cancel.check().map_err(io::Error::other)?;
         let mut local = fs::File::open(self.spool.path().join(name))?;
-        let mut file = create(cluster, &format!("{path}/{name}"), 0o666).await?;
+        let path = format!("{}/{name}", self.staging.hidden);
+        let mut upload = Upload::create(&self.staging.cluster, &path, 0o666).await?;
         for offset in (0..len).step_by(PIECE) {
             self.cancel.check().map_err(io::Error::other)?;
-            let mut piece = Piece {
-                bytes: vec![0; (len - offset).min(PIECE as u64) as usize],
-                _share: Arc::clone(&share),
-            };
-            local.read_exact(&mut piece.bytes)?;
-            (cluster.send(file.write_bytes(Bytes::from_owner(piece)))).await?;
+            let mut piece = vec![0; (len - offset).min(PIECE as u64) as usize];
+            local.read_exact(&mut piece)?;
+            upload.send(piece, Some(Arc::clone(&share))).await?;
         }
-        Ok(file)
+        // The next file need not wait for all of the closing.
+        drop((share, local));
+        upload.close().await
     }
 
     /// HDFS cannot rename over a folder that has files, so that one first steps aside. It stays
@@ -145,11 +128,8 @@ impl Staged for StagedFolder {
 
     fn sync(&self) -> io::Result<()> {
         let files = self.spool.files()?;
-        let memory = &Arc::new(Semaphore::new(WRITER_MEMORY));
-        let uploads = stream::iter(&files).map(|(name, len)| async move {
-            let mut file = self.send(name, *len, memory).await?;
-            self.staging.cluster.send(file.close()).await
-        });
+        let memory = Arc::new(Semaphore::new(IN_FLIGHT));
+        let uploads = stream::iter(&files).map(|(name, len)| self.upload(name, *len, &memory));
         // Each has a socket and a local file open.
         let at_once = UPLOADS.min(platform::descriptor_limit() / 8).max(1);
         block_on(async {

@@ -11,6 +11,7 @@ mod folder;
 mod settings;
 mod source;
 mod staging;
+mod upload;
 
 use std::io;
 use std::path::PathBuf;
@@ -20,19 +21,19 @@ use self::cluster::Cluster;
 use self::file::StagedFile;
 use self::folder::StagedFolder;
 use self::source::HdfsFile;
-use self::staging::WRITER_MEMORY;
+use self::upload::IN_FLIGHT;
 use super::remote::{Remote, Source, Url, block_on};
 use super::{Entries, Identity, NewOutput, Staged, Status};
 use crate::memory::MIB;
 
-/// The client's code and threads, a page of a listing, and the block lists of open files.
-const CLIENT_MEMORY: usize = 6 * MIB;
+/// Packets on their way to the read-ahead window, a page of a listing, and lists of blocks.
+const CLIENT_MEMORY: usize = 4 * MIB;
 
 pub(super) struct Hdfs;
 
 impl Remote for Hdfs {
     fn memory(&self) -> usize {
-        CLIENT_MEMORY + WRITER_MEMORY
+        CLIENT_MEMORY + IN_FLIGHT
     }
 
     fn status(&self, url: &Url<'_>) -> io::Result<Status> {
@@ -73,6 +74,7 @@ impl Remote for Hdfs {
         let (cluster, path) = locate(url)?;
         Ok(match output.is_folder {
             true => Box::new(StagedFolder::new(cluster, path, output)?),
+            false if url.is_folder => return Err(io::ErrorKind::IsADirectory.into()),
             false => Box::new(StagedFile::new(cluster, path, output)?),
         })
     }

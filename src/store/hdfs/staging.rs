@@ -6,20 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use hdfs_native::WriteOptions;
 use hdfs_native::client::FileStatus;
-use hdfs_native::file::FileWriter;
 
 use super::cluster::Cluster;
 use super::failure::NO_COLONS;
 use crate::cancel::{Cancel, CleanupGuard};
-use crate::memory::{KIB, MIB};
 use crate::store::remote::block_on;
 
-/// A writer queues up to 200 packets of 64 KiB.
-pub(super) const WRITER_MEMORY: usize = 13 * MIB;
-/// The most that a writer is handed at once. It keeps all of that until the last byte is stored.
-pub(super) const PIECE: usize = 256 * KIB;
 /// A job that is ending does not wait longer than this to remove what it staged.
 const CLEANUP_LIMIT: Duration = Duration::from_secs(10);
 
@@ -150,12 +143,6 @@ pub(super) fn refuse_colons(path: &str) -> io::Result<()> {
         true => Err(io::Error::new(ErrorKind::InvalidFilename, NO_COLONS)),
         false => Ok(()),
     }
-}
-
-/// Makes no folders, which would bring back a staging folder that a signal has removed.
-pub(super) async fn create(cluster: &Cluster, path: &str, mode: u32) -> io::Result<FileWriter> {
-    let options = WriteOptions::default().permission(mode);
-    (cluster.call(cluster.client.create(path, options.create_parent(false)))).await
 }
 
 /// Has a signal wait for `step`, so that it finds whatever that makes.
