@@ -151,6 +151,8 @@ fn a_job_that_fails_or_is_interrupted_leaves_only_the_old_output() {
 #[test]
 fn a_file_that_changes_fails_the_job() {
     let place = Place::new();
+    // More than the job can have read ahead.
+    place.run(r#"head -n 70000 <(yes "$(printf %0999d 0)") > in; echo other > other"#);
     for change in [
         "put other b",
         "web POST b APPEND -T other",
@@ -158,7 +160,7 @@ fn a_file_that_changes_fails_the_job() {
     ] {
         place.refuses(
             &format!(
-                "seq 3000000 > in; tac in > other; put in b; rm -f pipe; mkfifo pipe
+                "put in b; rm -f pipe; mkfifo pipe
                  kway cat --memory 64M $H/b > pipe & exec 3< pipe
                  read -r _ <&3; {change}; cat <&3 > /dev/null; wait $!"
             ),
@@ -245,6 +247,8 @@ fn a_streaming_job_ships_remote_files_and_commits_side_files() {
 
 #[test]
 fn sixty_four_mebibytes_are_enough() {
+    // The budget leaves out the code of a debug build.
+    let code = if cfg!(debug_assertions) { 28 } else { 0 };
     let place = Place::new();
     place.run(r#"head -n 100000 <(yes "$(printf %0999d 0)") > in; kway cat in -o $H/in"#);
     for job in [
@@ -255,7 +259,7 @@ fn sixty_four_mebibytes_are_enough() {
             "command time -f %M -o peak kway {job} --memory 64M; cat peak"
         ));
         assert!(
-            peak.trim().parse::<u32>().unwrap() <= 64 << 10,
+            peak.trim().parse::<u32>().unwrap() <= (64 + code) << 10,
             "{job}: {peak}"
         );
     }

@@ -24,6 +24,7 @@ pub(super) struct Cluster {
     name: String,
     call_limit: Duration,
     write_limit: Duration,
+    pub(super) silence_limit: Duration,
 }
 
 impl Cluster {
@@ -54,6 +55,7 @@ impl Cluster {
             name,
             call_limit: settings.call_limit(&authority),
             write_limit: settings.write_limit(&authority),
+            silence_limit: settings.silence_limit(),
             authority,
         })
     }

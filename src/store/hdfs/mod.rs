@@ -72,9 +72,10 @@ impl Remote for Hdfs {
 
     fn stage(&self, url: &Url<'_>, output: &NewOutput<'_>) -> io::Result<Box<dyn Staged>> {
         let (cluster, path) = locate(url)?;
+        let has_last_slash = output.path.as_os_str().as_encoded_bytes().ends_with(b"/");
         Ok(match output.is_folder {
             true => Box::new(StagedFolder::new(cluster, path, output)?),
-            false if url.is_folder => return Err(io::ErrorKind::IsADirectory.into()),
+            false if has_last_slash => return Err(io::ErrorKind::IsADirectory.into()),
             false => Box::new(StagedFile::new(cluster, path, output)?),
         })
     }

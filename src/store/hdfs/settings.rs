@@ -77,9 +77,14 @@ impl Settings {
         turns * self.timeout(RPC_TIMEOUT)
     }
 
+    /// How long a DataNode may be silent.
+    pub(super) fn silence_limit(&self) -> Duration {
+        self.timeout(SOCKET_TIMEOUT)
+    }
+
     /// How long one write may take: time to give up on a DataNode, and to find another.
     pub(super) fn write_limit(&self, authority: &str) -> Duration {
-        2 * self.timeout(SOCKET_TIMEOUT) + self.call_limit(authority)
+        2 * self.silence_limit() + self.call_limit(authority)
     }
 
     /// What the client is told in place of its own defaults.

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 use hdfs_native::WriteOptions;
@@ -16,8 +15,6 @@ use crate::memory::{KIB, MIB};
 pub(super) const IN_FLIGHT: usize = 3 * MIB;
 /// The most that is sent at once. All of it is kept until its last byte is stored.
 pub(super) const PIECE: usize = 256 * KIB;
-/// The writer turns from a failed DataNode only when it is given more, so no wait for room is longer.
-const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A part of some memory, which is free again once the DataNodes have all that was sent with it.
 pub(super) type Share = Arc<OwnedSemaphorePermit>;
@@ -56,7 +53,8 @@ impl Upload {
     /// Appends up to a [`PIECE`]. After a failure the upload must be dropped.
     pub(super) async fn send(&mut self, bytes: Vec<u8>, share: Option<Share>) -> io::Result<()> {
         let room = Arc::clone(&self.room).acquire_many_owned(bytes.len() as u32);
-        let room = tokio::time::timeout(PATIENCE, room).await;
+        // The writer turns from a failed DataNode only when it is given more.
+        let room = tokio::time::timeout(self.cluster.silence_limit, room).await;
         let piece = Bytes::from_owner(Piece {
             bytes,
             _room: room.ok().and_then(Result::ok),
