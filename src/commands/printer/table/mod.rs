@@ -3,10 +3,13 @@
 //! The first rows are held back to settle the widths and the bars' scale. Any after them stream
 //! through, so a table of any length takes bounded memory.
 
+mod chart;
+
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use self::chart::Chart;
 use super::RowWriter;
-use crate::fields::{Value, Zone};
+use crate::fields::{Axis, Field, Value, Zone};
 use crate::{Output, Result, printable};
 
 /// The most bytes of rows that are held back.
@@ -15,6 +18,8 @@ const HELD: usize = 1 << 20;
 const SHOWN: usize = 4096;
 const GAP: usize = 2;
 const LONGEST_BAR: usize = 40;
+/// In a chart, small differences between neighbours are the point.
+const LONGEST_CHART_BAR: usize = 100;
 const SHORTEST_BAR: usize = 8;
 /// A key is not cut to less than this, however narrow the terminal.
 const NARROWEST_KEY: usize = "2026-03-01T14:05".len();
@@ -24,21 +29,26 @@ const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct TableShape {
     /// How many columns, from the first, are keys.
-    pub key_count: usize,
-    pub bar_column: usize,
-    pub terminal_width: usize,
+    key_count: usize,
+    bar_column: usize,
+    terminal_width: usize,
+    /// The key that makes it a chart.
+    axis: Option<(usize, Axis)>,
 }
 
 impl TableShape {
     /// What a table's writer holds, with room for its buffer to grow.
     pub const MEMORY: usize = 2 * HELD;
 
-    /// For the terminal that the program has.
-    pub fn new(key_count: usize, bar_column: usize, _ordered_by: &[crate::fields::Field]) -> Self {
+    /// For the terminal that the program has. `ordered_by` are the keys, if the rows come in their
+    /// order.
+    pub fn new(key_count: usize, bar_column: usize, ordered_by: &[Field]) -> Self {
+        let mut axes = ordered_by.iter().map(Axis::of).enumerate();
         Self {
             key_count,
             bar_column,
             terminal_width: terminal_size::terminal_size().map_or(80, |size| size.0.0.into()),
+            axis: axes.find_map(|(column, axis)| Some((column, axis?))),
         }
     }
 }
@@ -49,6 +59,9 @@ pub struct Table {
     zone: Zone,
     /// Lines of printable cells, with a tab after each.
     held: String,
+    /// Where the row that is being added starts in those, and how many cells it has.
+    row: (usize, usize),
+    chart: Option<Chart>,
     scale: Option<Scale>,
 }
 
@@ -62,21 +75,17 @@ struct Scale {
 
 impl RowWriter for Table {
     fn push(&mut self, value: Value<'_>, _: &mut Output) -> Result<()> {
-        let mut text = Vec::new();
-        match value {
-            Value::Text(whole) => text.extend(whole.iter().take(SHOWN)),
-            _ => value.write(&self.zone, &mut text),
-        }
-        self.held.extend([&*printable(&text), "\t"]);
+        self.hold(value);
         Ok(())
     }
 
     fn end_row(&mut self, out: &mut Output) -> Result<()> {
         self.held.push('\n');
-        match self.held.len() {
-            HELD.. => self.finish(out),
-            _ => Ok(()),
+        if self.held.len() >= HELD {
+            self.finish(out)?;
         }
+        self.row = (self.held.len(), 0);
+        Ok(())
     }
 
     fn finish(&mut self, out: &mut Output) -> Result<()> {
@@ -91,8 +100,25 @@ impl Table {
             shape,
             zone,
             held: String::new(),
+            row: (0, 0),
+            chart: shape.axis.map(Chart::new),
             scale: None,
         }
+    }
+
+    fn hold(&mut self, value: Value<'_>) {
+        let (start, column) = self.row;
+        if let Some(chart) = self.chart.as_mut().filter(|it| it.column == column) {
+            let lines = chart.lines_above(&self.held[start..], value, &self.zone);
+            self.held.insert_str(start, &lines);
+        }
+        let mut text = Vec::new();
+        match value {
+            Value::Text(whole) => text.extend(whole.iter().take(SHOWN)),
+            _ => value.write(&self.zone, &mut text),
+        }
+        self.held.extend([&*printable(&text), "\t"]);
+        self.row.1 += 1;
     }
 
     /// Gives `write` a line for each row that is held, after the header if it is still due.
@@ -134,9 +160,10 @@ impl Table {
             *widest -= 1;
         }
         let spare = self.shape.terminal_width.saturating_sub(used(&widths));
+        let longest_bar = self.shape.axis.map_or(LONGEST_BAR, |_| LONGEST_CHART_BAR);
         Scale {
             widths,
-            bar_width: usize::from(has_bars) * spare.min(LONGEST_BAR),
+            bar_width: usize::from(has_bars) * spare.min(longest_bar),
             largest,
         }
     }
@@ -157,7 +184,8 @@ impl Table {
                 cell.to_owned()
             };
             let padding = " ".repeat(width.saturating_sub(cell.width()));
-            out.extend(if is_key {
+            let is_bin = matches!(self.shape.axis, Some((at, Axis::Bins(_))) if at == column);
+            out.extend(if is_key && !is_bin {
                 [&*cell, &padding]
             } else {
                 [&*padding, &cell]
@@ -202,9 +230,14 @@ mod tests {
             key_count: 1,
             bar_column: 1,
             terminal_width: width,
+            axis: None,
         };
         let mut table = Table::new(&["path".into(), "count".into()], shape, Zone::default());
         table.held = "/三国演义/第一回/宴桃园\t16\t\n/a\t3\t\n".into();
+        flushed(table)
+    }
+
+    fn flushed(mut table: Table) -> String {
         let mut out = String::new();
         let write = |line| {
             out.extend([line, "\n".into()]);
@@ -224,5 +257,33 @@ mod tests {
                       /三国演…/宴桃园      16  █████\n\
                       /a                    3  █\n";
         assert_eq!(drawn(30), narrow);
+    }
+
+    #[test]
+    fn a_chart_shows_its_gaps_and_parts_its_series() {
+        let keys = Field::list("host,ms:50").unwrap();
+        let shape = TableShape {
+            terminal_width: 30,
+            ..TableShape::new(2, 2, &keys)
+        };
+        let labels = ["host", "ms", "count"].map(String::from);
+        let mut table = Table::new(&labels, shape, Zone::default());
+        for (host, ms, count) in [("a", 0, 4), ("a", 150, 2), ("a", 9000, 1), ("b", 50, 1)] {
+            table.row = (table.held.len(), 0);
+            table.hold(Value::Text(host.as_bytes()));
+            table.hold(Value::Number(ms.into()));
+            table.hold(Value::Number(count.into()));
+            table.held.push('\n');
+        }
+        let wanted = "host    ms  count\n\
+                      a        0      4  ███████████\n\
+                      a       50\n\
+                      a      100\n\
+                      a      150      2  █████▌\n\
+                      a        ⋮\n\
+                      a     9000      1  ██▊\n\
+                      \n\
+                      b       50      1  ██▊\n";
+        assert_eq!(flushed(table), wanted);
     }
 }
