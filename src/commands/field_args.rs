@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::printer::{Form, GUARDED_CELLS, Printer, Style};
+use super::printer::{Form, GUARDED_CELLS, Printer, is_rest_label};
 use crate::cli::{Damage, JobArgs};
 pub(super) use crate::cli::{FIELDS_HELP, FieldArgs, parsed};
-use crate::fields::{Field, Inventory, Looking, Selection, Tally};
+use crate::fields::{Field, Inventory, Looking, Selection, Tally, Value};
 use crate::{Destination, Engine, Input, Job, Result, Stats};
 
 /// What a verb writes of each record.
@@ -74,17 +74,30 @@ impl Reading<'_> {
     /// The printer of rows whose columns have these `labels`. The destination is made ready for them.
     pub fn printer(&mut self, mut form: Form, labels: &[String]) -> Result<Printer> {
         let options = self.selection.options();
-        if form.style == Style::Csv && form.is_from_csv.is_none() {
-            let looking = Looking {
-                options,
-                names: self.selection.names(),
-                engine: &self.args.engine.engine(),
-                destination: &self.destination,
-            };
+        let looking = Looking {
+            options,
+            names: self.selection.names(),
+            engine: &self.args.engine.engine(),
+            destination: &self.destination,
+        };
+        if form.may_guard_formulas() && form.is_from_csv.is_none() {
             form.is_from_csv = Some(Inventory::is_all_csv(&self.input, looking)?);
         }
+        let mut examples = Vec::new();
+        if form.style.is_parquet() {
+            let values = self.selection.examples(&self.input, looking)?;
+            let example = |label: &String| {
+                let is_it = |field: &Field| field.stem() == label || field.to_string() == *label;
+                match self.selection.fields().iter().rposition(is_it) {
+                    Some(index) => values[index],
+                    None if label == "count" => Value::Number(0.into()),
+                    None => Value::None,
+                }
+            };
+            examples.extend(labels.iter().filter(|it| !is_rest_label(it)).map(example));
+        }
         let printer = Printer::of(form, labels, options);
-        self.guarded_names = printer.prepare(&mut self.destination, self.args)?;
+        self.guarded_names = printer.prepare(&mut self.destination, self.args, &examples)?;
         Ok(printer)
     }
 

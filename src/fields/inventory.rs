@@ -11,6 +11,8 @@ use super::sample::Sample;
 use super::scan::columns::ColumnRange;
 use super::selection::Selection;
 use super::spec::{Field, FieldSource, FieldType, Listed};
+use super::time::Time;
+use super::value::Value;
 use crate::codec::Codec;
 use crate::input::{InputFile, rewrite_head};
 use crate::{Destination, Engine, Error, Input, Result};
@@ -144,6 +146,47 @@ impl Selection {
     /// The names that its files' formats have to give.
     pub(crate) fn names(&self) -> &[String] {
         &self.query.names
+    }
+
+    /// For each field, a value of the type that its modifiers or the first file's format give it,
+    /// unless that is text.
+    pub(crate) fn examples(
+        &self,
+        input: &Input,
+        looking: Looking<'_>,
+    ) -> Result<Vec<Value<'static>>> {
+        let mut named = Vec::new();
+        looking.at(input, true, |_, format, sample| {
+            // What is wrong with the file is said when it is read.
+            named = Head::of(format, sample, looking.options).map_or(Vec::new(), |it| it.fields);
+            Ok(false)
+        })?;
+        let example = |field: &Field| {
+            let own = match &field.source {
+                FieldSource::Role(role) => Some(role.kind()),
+                FieldSource::LineNumber => Some(FieldType::Number),
+                source => named
+                    .iter()
+                    .find(|it| it.0.source == *source)
+                    .map(|it| it.1),
+            };
+            let time = Time::from_nanoseconds(0);
+            match field.kind_given(own.unwrap_or(FieldType::Text)) {
+                FieldType::Number | FieldType::Duration | FieldType::Size => {
+                    Some(Value::Number(0.into()))
+                }
+                FieldType::Time => time.map(Value::Time),
+                FieldType::Bucket(period) => {
+                    time.map(|it| Value::Bucket(it.bucket(period, &looking.options.zone)))
+                }
+                FieldType::Text | FieldType::AsMarked | FieldType::Level => None,
+            }
+        };
+        Ok(self
+            .fields()
+            .iter()
+            .map(|it| example(it).unwrap_or(Value::None))
+            .collect())
     }
 }
 

@@ -184,9 +184,9 @@ impl Destination {
 
     /// Makes its files Parquet, whose rows go to [`Output::batch`](super::Output::batch).
     #[cfg(all(feature = "parquet", feature = "cli"))]
-    pub(crate) fn parquet(self, names: &[String], pages: Codec) -> Self {
+    pub(crate) fn parquet(self, columns: Columns, pages: Codec) -> Self {
         Self {
-            parquet: Some((Arc::new(Columns::new(names)), pages)),
+            parquet: Some((Arc::new(columns), pages)),
             codec: Codec::NONE,
             header: None,
             ..self

@@ -94,6 +94,20 @@ fn times_are_in_utc_and_buckets_are_dates_or_times() {
 }
 
 #[test]
+fn a_column_with_no_values_has_the_type_that_its_field_would_have() {
+    let scratch = Scratch::new();
+    scratch
+        .run("kway count --by status,time:day,ip --where status=1 $DATA/access.log -o out.parquet");
+    let want = [
+        "INT64 status",
+        "INT32 time (DATE)",
+        "BYTE_ARRAY ip (STRING)",
+        "INT64 count",
+    ];
+    assert_eq!(schema(&scratch, "out.parquet"), want);
+}
+
+#[test]
 fn what_no_type_holds_is_kept_as_text_or_bytes_with_a_warning() {
     let scratch = Scratch::new();
     scratch.write(

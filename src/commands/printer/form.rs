@@ -40,8 +40,15 @@ pub struct Form {
     /// Whether every input is a CSV, if the verb has found that out.
     pub is_from_csv: Option<bool>,
     pub(super) header: bool,
-    pub(super) raw_cells: bool,
+    raw_cells: bool,
     pub(super) is_for_terminal: bool,
+}
+
+impl Form {
+    /// Whether it does unless every input is a CSV.
+    pub fn may_guard_formulas(self) -> bool {
+        self.style == Style::Csv && !self.raw_cells
+    }
 }
 
 impl TableArgs {

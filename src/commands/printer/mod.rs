@@ -149,7 +149,7 @@ impl Printer {
             labels: labels.to_vec(),
             zone: options.zone.clone(),
             quoting: Quoting {
-                guards_formulas: !form.raw_cells && form.is_from_csv != Some(true),
+                guards_formulas: form.may_guard_formulas() && form.is_from_csv != Some(true),
                 is_for_terminal: form.is_for_terminal,
             },
             has_header: form.header,
@@ -158,7 +158,14 @@ impl Printer {
     }
 
     /// Makes `destination` ready for the rows, and says how many cells of its header are guarded.
-    pub fn prepare(&self, destination: &mut Destination, args: &JobArgs) -> Result<usize> {
+    /// A typed column that gets no value has the type of its example.
+    #[cfg_attr(not(feature = "parquet"), allow(unused_variables))]
+    pub fn prepare(
+        &self,
+        destination: &mut Destination,
+        args: &JobArgs,
+        examples: &[Value<'_>],
+    ) -> Result<usize> {
         let labels = self.columns();
         let (mut line, guarded) = match self.style {
             Style::Csv => self.quoting.header(&labels),
@@ -169,7 +176,8 @@ impl Printer {
             #[cfg(feature = "parquet")]
             Style::Parquet => {
                 let pages = args.output.codec.unwrap_or(crate::codec::Codec::ZSTD);
-                *destination = destination.clone().parquet(&labels, pages);
+                let columns = parquet::columns(labels, examples, &self.zone);
+                *destination = destination.clone().parquet(columns, pages);
                 return Ok(0);
             }
             _ => return Ok(0),

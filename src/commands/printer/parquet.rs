@@ -2,8 +2,17 @@
 
 use super::RowWriter;
 use crate::fields::{Bucket, Number, Unlisted, Value, Zone};
-use crate::parquet::write::{Cell, MOST_DIGITS};
+use crate::parquet::write::{Cell, Columns, MOST_DIGITS};
 use crate::{Output, Result};
+
+/// The columns with these `labels`, and an example of each one's values.
+pub fn columns(labels: Vec<String>, examples: &[Value<'_>], zone: &Zone) -> Columns {
+    let (mut columns, mut writer) = (Columns::default(), Parquet::new(zone.clone()));
+    for (label, &example) in labels.into_iter().zip(examples) {
+        columns.add(label, writer.cell(example));
+    }
+    columns
+}
 
 pub struct Parquet {
     zone: Zone,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use super::cell::Cell;
 use super::types::Seen;
 use crate::cancel::lock;
 use crate::error::{Error, ErrorKind, Result, excerpt};
@@ -12,12 +13,14 @@ const MOST_COLUMNS: usize = 2000;
 const LONGEST_LATE_NAME: usize = 256;
 
 /// What the threads that make rows and those that encode them share.
+#[derive(Default)]
 pub(crate) struct Columns {
     /// How many columns every row has, which are the first.
     pub(super) fixed: usize,
     state: Mutex<State>,
 }
 
+#[derive(Default)]
 struct State {
     all: Vec<Column>,
     late: HashMap<String, usize>,
@@ -30,18 +33,11 @@ pub(super) struct Column {
 }
 
 impl Columns {
-    pub(crate) fn new(names: &[String]) -> Self {
-        let column = |name: &String| Column {
-            name: name.clone(),
-            seen: Seen::default(),
-        };
-        Self {
-            fixed: names.len(),
-            state: Mutex::new(State {
-                all: names.iter().map(column).collect(),
-                late: HashMap::new(),
-            }),
-        }
+    /// Adds one that every row has. If it gets no value, it has the type of the `example`.
+    pub(crate) fn add(&mut self, name: String, example: Cell<'_>) {
+        let seen = Seen::expecting(example);
+        lock(&self.state).all.push(Column { name, seen });
+        self.fixed += 1;
     }
 
     /// What the user should be told once the files are written.

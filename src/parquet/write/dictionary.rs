@@ -2,14 +2,16 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use rapidhash::v3::{RapidSecrets, rapidhash_v3_nano_inline};
-
 use super::cell::array;
+use crate::hash;
+use crate::simd::prefetch;
 
 /// A slot has one more than a value's index in its low bits, and some of its hash in the others.
 const INDEX_BITS: u32 = 18;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
 pub(super) const MOST_ENTRIES: usize = INDEX_MASK as usize - 1;
+/// A dictionary with fewer values stays in cache.
+const CACHED_ENTRIES: usize = 2048;
 
 pub(super) struct Dictionary {
     /// The values as a dictionary page has them.
@@ -18,8 +20,7 @@ pub(super) struct Dictionary {
     starts: Vec<u32>,
     len: usize,
     slots: Vec<u32>,
-    /// Drawn at random, so that no input can be made to collide.
-    secrets: RapidSecrets,
+    seeds: [u64; 4],
 }
 
 impl Dictionary {
@@ -29,7 +30,7 @@ impl Dictionary {
             starts: Vec::new(),
             len: 0,
             slots: Vec::new(),
-            secrets: RapidSecrets::seed(RandomState::new().hash_one(())),
+            seeds: [0, 1, 2, 3].map(|it| RandomState::new().hash_one(it)),
         }
     }
 
@@ -46,12 +47,57 @@ impl Dictionary {
         self.len
     }
 
+    #[inline(always)]
+    pub(super) fn hash(&self, value: &[u8]) -> u64 {
+        let ([a, b, c, d], len) = (self.seeds, value.len());
+        let word = |at: usize| u64::from_le_bytes(array(&mut &value[at..]));
+        let half = |at: usize| u64::from(u32::from_le_bytes(array(&mut &value[at..])));
+        let ends = match len {
+            0..4 => [
+                value
+                    .iter()
+                    .fold(0, |all, &byte| all << 8 | u64::from(byte)),
+                0,
+            ],
+            4..8 => [half(0), half(len - 4)],
+            8..=16 => [word(0), word(len - 8)],
+            17..=32 => [
+                word(0),
+                hash::of_words([word(8), word(len - 16)], [c, d]) ^ word(len - 8),
+            ],
+            _ => return hash::of_bytes(value, a),
+        };
+        hash::of_words(ends, [a, b.wrapping_add(c.wrapping_mul(len as u64))])
+    }
+
+    /// Asks for what the values with these `coming` hashes will need: the slot of a far one, and
+    /// what the slot of a nearer one leads to. Without it, half the
+    /// time of looking up an access log's values is spent waiting for memory.
+    #[inline(always)]
+    pub(super) fn prepare<const WIDTH: usize>(&self, coming: &[u64]) {
+        let (CACHED_ENTRIES.., Some(coming)) = (self.len, coming.first_chunk::<13>()) else {
+            return;
+        };
+        let index = |hash| (self.slots[self.home(hash)] & INDEX_MASK).wrapping_sub(1) as usize;
+        prefetch(&self.slots, self.home(coming[12]));
+        if WIDTH > 0 {
+            return prefetch(&self.plain, index(coming[6]).wrapping_mul(WIDTH));
+        }
+        prefetch(&self.starts, index(coming[6]));
+        let start = self.starts[index(coming[3]).min(self.len - 1)];
+        prefetch(&self.plain, start as usize);
+    }
+
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        (hash >> 32) as usize & (self.slots.len() - 1)
+    }
+
     /// The index of `value`, and whether it is new. A `WIDTH` of zero means text.
     #[inline(always)]
-    pub(super) fn index<const WIDTH: usize>(&mut self, value: &[u8]) -> (u32, bool) {
-        let hash = rapidhash_v3_nano_inline::<true, false>(value, &self.secrets);
+    pub(super) fn index<const WIDTH: usize>(&mut self, value: &[u8], hash: u64) -> (u32, bool) {
         let (tag, mask) = (hash as u32 & !INDEX_MASK, self.slots.len() - 1);
-        let mut at = (hash >> 32) as usize & mask;
+        let mut at = self.home(hash);
         while self.slots[at] != 0 {
             let index = (self.slots[at] & INDEX_MASK) - 1;
             if self.slots[at] & !INDEX_MASK == tag && self.get::<WIDTH>(index as usize) == value {

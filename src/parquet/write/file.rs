@@ -10,14 +10,15 @@ use parquet::file::metadata::{
 use parquet::schema::types::{SchemaDescPtr, SchemaDescriptor, Type};
 
 use super::batch::Stretch;
+use super::chunk::Chunk;
 use super::columns::Columns;
 use super::encoder::Encoder;
-use super::pages::{Sink, failed};
+use super::pages::failed;
 use super::sizes::WRITE;
 use super::spool::{Description, Spooled};
 use super::types::ColumnType;
 use super::widen::cells_of;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 const MAGIC: &[u8] = b"PAR1";
 /// Readers refuse a file with no column, so one with no fields has this.
@@ -61,6 +62,53 @@ impl Schema {
     }
 }
 
+/// A row group as a file has it.
+#[derive(Default)]
+pub(super) struct RowGroup {
+    rows: usize,
+    chunks: Vec<Chunk>,
+    pages: Vec<u8>,
+}
+
+impl RowGroup {
+    /// Becomes `spooled`. Chunks that are of a narrower type there, or absent, are encoded anew.
+    pub(super) fn load(
+        &mut self,
+        spooled: &Spooled,
+        schema: &Schema,
+        encoder: &mut Encoder,
+    ) -> Result<()> {
+        let Description { rows, chunks, .. } = spooled.description()?;
+        let mut stored: Vec<_> = chunks.into_iter().map(Some).collect();
+        self.rows = rows;
+        self.chunks.clear();
+        self.pages.clear();
+        for &(index, wanted) in &schema.columns {
+            let chunk = match stored.get_mut(index).and_then(Option::take) {
+                Some((chunk, place)) if chunk.column_type == wanted => {
+                    spooled.read(place, &mut self.pages)?;
+                    chunk
+                }
+                narrower => {
+                    let mut cells = Vec::new();
+                    if let Some((chunk, place)) = narrower {
+                        spooled.read(place, &mut cells)?;
+                        cells =
+                            cells_of(&chunk, cells, rows, schema.compression).map_err(failed)?;
+                    }
+                    let cells = &cells;
+                    encoder.encode(&[Stretch { cells, rows }], wanted, &mut |page| {
+                        self.pages.extend_from_slice(page);
+                        Ok(())
+                    })?
+                }
+            };
+            self.chunks.push(chunk);
+        }
+        Ok(())
+    }
+}
+
 /// One file that is being written, from its start to its end.
 pub(super) struct FileWriter<'a> {
     schema: &'a Schema,
@@ -69,61 +117,38 @@ pub(super) struct FileWriter<'a> {
 }
 
 impl<'a> FileWriter<'a> {
-    pub(super) fn new(schema: &'a Schema, sink: &'a mut Sink<'a>) -> Self {
+    pub(super) fn new(
+        schema: &'a Schema,
+        sink: &'a mut (dyn FnMut(&[u8]) -> Result<()> + Send),
+    ) -> Self {
         Self {
             schema,
             out: Gathering {
                 sink,
                 pending: MAGIC.into(),
-                sent: 0,
+                len: MAGIC.len() as u64,
                 failure: None,
             },
             groups: Vec::new(),
         }
     }
 
-    /// Copies a row group's chunks. Those that are of a narrower type, or absent, are encoded anew.
-    pub(super) fn add(
-        &mut self,
-        group: &Spooled,
-        Description { rows, chunks, .. }: Description,
-        encoder: &mut Encoder,
-    ) -> Result<()> {
-        let (schema, start, out) = (self.schema, self.out.len(), &mut self.out);
-        let mut columns = Vec::new();
-        for (&(index, wanted), column) in schema.columns.iter().zip(schema.descriptor.columns()) {
-            let offset = out.len();
-            let widened;
-            let chunk = match chunks.get(index) {
-                Some((chunk, place)) if chunk.column_type == wanted => {
-                    group.read(*place, &mut out.pending)?;
-                    chunk
-                }
-                narrower => {
-                    let mut cells = Vec::new();
-                    if let Some((chunk, place)) = narrower {
-                        group.read(*place, &mut cells)?;
-                        cells = cells_of(chunk, cells, rows, schema.compression).map_err(failed)?;
-                    }
-                    let stretch = Stretch {
-                        cells: &cells,
-                        rows,
-                    };
-                    widened = encoder.encode(&[stretch], wanted, &mut |page| out.push(page))?;
-                    &widened
-                }
-            };
-            out.push(&[])?;
-            let metadata = chunk.metadata(Arc::clone(column), rows, offset, schema.compression);
+    pub(super) fn add(&mut self, group: &RowGroup) -> Result<()> {
+        let (schema, start) = (self.schema, self.out.len);
+        let (mut columns, mut offset) = (Vec::new(), start);
+        for (chunk, column) in group.chunks.iter().zip(schema.descriptor.columns()) {
+            let metadata =
+                chunk.metadata(Arc::clone(column), group.rows, offset, schema.compression);
             columns.push(metadata.map_err(failed)?);
+            offset += chunk.len;
         }
         let metadata = RowGroupMetaData::builder(Arc::clone(&schema.descriptor))
-            .set_num_rows(rows as i64)
+            .set_num_rows(group.rows as i64)
             .set_file_offset(start as i64)
             .set_total_byte_size(columns.iter().map(|it| it.uncompressed_size()).sum())
             .set_column_metadata(columns);
         self.groups.push(metadata.build().map_err(failed)?);
-        Ok(())
+        self.out.push(&group.pages)
     }
 
     pub(super) fn finish(mut self) -> Result<()> {
@@ -143,29 +168,29 @@ impl<'a> FileWriter<'a> {
 
 /// Gathers small pieces for a sink.
 struct Gathering<'a> {
-    sink: &'a mut Sink<'a>,
+    sink: &'a mut (dyn FnMut(&[u8]) -> Result<()> + Send),
     pending: Vec<u8>,
-    sent: u64,
+    /// Of the file so far.
+    len: u64,
     /// What went wrong under [`io::Write`], which would lose its kind and its hint.
-    failure: Option<crate::error::Error>,
+    failure: Option<Error>,
 }
 
 impl Gathering<'_> {
-    fn len(&self) -> u64 {
-        self.sent + self.pending.len() as u64
-    }
-
     fn push(&mut self, bytes: &[u8]) -> Result<()> {
-        self.pending.extend_from_slice(bytes);
-        match self.pending.len() {
-            WRITE.. => self.send(),
-            _ => Ok(()),
+        self.len += bytes.len() as u64;
+        if self.pending.len() + bytes.len() < WRITE {
+            self.pending.extend_from_slice(bytes);
+            return Ok(());
         }
+        self.send()?;
+        (self.sink)(bytes)
     }
 
     fn send(&mut self) -> Result<()> {
-        (self.sink)(&self.pending)?;
-        self.sent = self.len();
+        if !self.pending.is_empty() {
+            (self.sink)(&self.pending)?;
+        }
         self.pending.clear();
         Ok(())
     }

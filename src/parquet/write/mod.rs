@@ -28,23 +28,23 @@ mod types;
 mod widen;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 pub(crate) use self::batch::Batch;
 pub(crate) use self::cell::Cell;
 pub(crate) use self::columns::Columns;
 use self::encoder::Encoder;
-use self::file::{FileWriter, Schema};
+use self::file::{FileWriter, RowGroup, Schema};
 use self::intake::{Intake, Load};
 use self::sizes::CHUNK_METADATA;
 pub(crate) use self::sizes::{Sizes, WRITING};
 use self::spool::{Spooled, hash_of_name};
 pub(crate) use self::types::MOST_DIGITS;
-use crate::cancel::lock;
+use crate::cancel::{PATIENCE, lock};
 use crate::engine::Context;
 use crate::error::Result;
 use crate::memory::too_small;
-use crate::workers;
+use crate::workers::{self, Threads};
 
 /// The Parquet files of one job. They are best given their rows one file after another: a row
 /// group ends wherever the file changes.
@@ -102,7 +102,7 @@ impl ParquetFiles {
             return Ok(());
         };
         let footer = self.footer_memory(intake.groups_in_file);
-        if footer > self.sizes.footers {
+        if footer > self.sizes.footer {
             return Err(too_small(
                 "the footer of so large a Parquet file",
                 4 * footer,
@@ -150,18 +150,53 @@ impl ParquetFiles {
         let files: Vec<_> = spooled.chunk_by(|a, b| a.order.0 == b.order.0).collect();
         let most_groups = files.iter().map(|it| it.len()).max().unwrap_or(0);
         let each = self.footer_memory(most_groups) + 2 * self.sizes.per_thread();
-        let threads = (self.sizes.footers / each).clamp(1, self.context.engine.thread_limit());
-        workers::for_each(files, threads, &self.context.cancel, |groups| {
-            let name = groups[0].description()?.file;
-            let mut sink = |bytes: &[u8]| write(&name, bytes);
-            let (mut file, mut encoder) = (FileWriter::new(schema, &mut sink), self.encoder()?);
-            for group in groups {
-                self.context.cancel.check()?;
-                file.add(group, group.description()?, &mut encoder)?;
+        let threads = (self.sizes.commit / each).clamp(1, self.context.engine.thread_limit());
+        // A few large files have all the threads in turn, and many small ones have one each.
+        let (large, small): (Vec<_>, _) = files.into_iter().partition(|it| it.len() >= 2 * threads);
+        for groups in large {
+            self.write_file(groups, schema, threads, &write)?;
+        }
+        workers::for_each(small, threads, &self.context.cancel, |groups| {
+            self.write_file(groups, schema, 1, &write)
+        })
+    }
+
+    /// The `threads` each load a row group, and add them to the file in turn.
+    fn write_file(
+        &self,
+        groups: &[Spooled],
+        schema: &Schema,
+        threads: usize,
+        write: &(impl Fn(&[u8], &[u8]) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let (name, cancel) = (groups[0].description()?.file, &self.context.cancel);
+        let mut sink = |bytes: &[u8]| write(&name, bytes);
+        let file = Mutex::new((FileWriter::new(schema, &mut sink), 0));
+        let (to_load, added) = (Mutex::new(groups.iter().enumerate()), Condvar::new());
+        workers::run_on(Threads::of(threads), cancel, |_| {
+            let (mut group, mut encoder) = (RowGroup::default(), self.encoder()?);
+            for (index, spooled) in std::iter::from_fn(|| lock(&to_load).next()) {
+                cancel.check()?;
+                group.load(spooled, schema, &mut encoder)?;
+                spooled.free(&self.context.spill_files);
+                let mut turn = lock(&file);
+                while turn.1 < index {
+                    cancel.check()?;
+                    turn = (added.wait_timeout(turn, PATIENCE))
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .0;
+                }
+                turn.0.add(&group)?;
+                turn.1 += 1;
+                added.notify_all();
             }
             lock(&self.work).spare_encoders.push(encoder);
-            file.finish()
-        })
+            Ok(())
+        })?;
+        file.into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
+            .finish()
     }
 
     fn encode(&self, mut load: Load) -> Result<()> {

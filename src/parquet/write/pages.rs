@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bytes::Bytes;
 use parquet::basic::Encoding;
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
@@ -21,7 +22,8 @@ pub(super) struct Pages {
     /// Absent if pages are not compressed.
     compressor: Option<zstd::bulk::Compressor<'static>>,
     body: Vec<u8>,
-    /// Scratch for a page as it is stored.
+    /// Scratch for a page once it is compressed, and then with its header.
+    compressed: Bytes,
     stored: Vec<u8>,
 }
 
@@ -31,6 +33,7 @@ impl Pages {
         Ok(Self {
             compressor: compressor.map_err(failed)?,
             body: Vec::new(),
+            compressed: Bytes::new(),
             stored: Vec::new(),
         })
     }
@@ -44,7 +47,7 @@ impl Pages {
         sink: &mut Sink<'_>,
     ) -> Result<()> {
         let page = Page::DictionaryPage {
-            buf: self.compress(plain)?.into(),
+            buf: self.compress(plain)?,
             num_values: count as u32,
             encoding: Encoding::PLAIN,
             is_sorted: false,
@@ -68,7 +71,7 @@ impl Pages {
         push_levels(&rows, nulls, &mut body);
         let encoding = push_values(&mut body);
         let page = Page::DataPage {
-            buf: self.compress(&body)?.into(),
+            buf: self.compress(&body)?,
             num_values: rows.len() as u32,
             encoding,
             def_level_encoding: Encoding::RLE,
@@ -82,11 +85,21 @@ impl Pages {
         self.write(page, chunk, sink)
     }
 
-    fn compress(&mut self, raw: &[u8]) -> Result<Vec<u8>> {
+    fn compress(&mut self, raw: &[u8]) -> Result<Bytes> {
+        // The last page has let go of it.
+        let mut compressed = Vec::from(std::mem::take(&mut self.compressed));
+        compressed.clear();
+        compressed.reserve(zstd::zstd_safe::compress_bound(raw.len()));
         match &mut self.compressor {
-            Some(compressor) => compressor.compress(raw).map_err(failed),
-            None => Ok(raw.into()),
+            Some(zstd) => {
+                _ = zstd
+                    .compress_to_buffer(raw, &mut compressed)
+                    .map_err(failed)?
+            }
+            None => compressed.extend_from_slice(raw),
         }
+        self.compressed = compressed.into();
+        Ok(self.compressed.clone())
     }
 
     fn write(

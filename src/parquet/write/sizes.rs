@@ -29,8 +29,9 @@ pub(crate) struct Sizes {
     pub(super) dictionary: usize,
     pub(super) entries: usize,
     pub(super) longest_row: usize,
-    /// For the footers that are being written.
-    pub(super) footers: usize,
+    /// The most that one file's footer may take, and all that the commit may.
+    pub(super) footer: usize,
+    pub(super) commit: usize,
 }
 
 impl Sizes {
@@ -46,7 +47,8 @@ impl Sizes {
             dictionary: group / 8,
             entries: group / 128,
             longest_row: memory / ROW_SHARE,
-            footers: memory / 2,
+            footer: memory / 2,
+            commit: memory / 4 * 3,
         }
     }
 

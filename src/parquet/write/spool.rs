@@ -107,6 +107,13 @@ impl Spooled {
         Ok(Description { file, rows, chunks })
     }
 
+    /// Gives its disk space back, and the pages that cache it, for the output to grow into.
+    pub(super) fn free(&self, files: &SpillFiles) {
+        if self.extent.len() >= WRITE as u64 {
+            files.free(&self.extent, 0..self.extent.len());
+        }
+    }
+
     /// Appends what is at `place`.
     pub(super) fn read(&self, place: Place, to: &mut Vec<u8>) -> Result<()> {
         let start = to.len();

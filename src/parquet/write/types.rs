@@ -30,6 +30,8 @@ const TRUTH: u16 = 1 << 8;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Seen {
     kinds: u16,
+    /// The type to have while there is no value.
+    expected: Option<ColumnType>,
     largest_integer: u64,
     /// The most digits that a decimal has before its point, and after it.
     whole_digits: i32,
@@ -39,6 +41,16 @@ pub(super) struct Seen {
 }
 
 impl Seen {
+    /// Nothing, of a column whose values would be like `example`.
+    pub(super) fn expecting(example: Cell<'_>) -> Self {
+        let mut seen = Self::default();
+        seen.add(example);
+        Self {
+            expected: Some(seen.column_type()),
+            ..Self::default()
+        }
+    }
+
     #[inline(always)]
     pub(super) fn add(&mut self, cell: Cell<'_>) {
         self.kinds |= match cell {
@@ -78,6 +90,7 @@ impl Seen {
             .max(digit_count(self.largest_integer.into()));
         let digits = whole_digits + i32::from(self.scale);
         match self.kinds {
+            0 => self.expected.unwrap_or(ColumnType::Text),
             INTEGER => ColumnType::Integer,
             _ if self.is_only(INTEGER | DECIMAL) && digits <= NARROW_DIGITS => {
                 ColumnType::Decimal(self.scale)

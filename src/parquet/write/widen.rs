@@ -60,3 +60,62 @@ fn read<T: DataType>(
     }
     Ok(cells)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::batch::Stretch;
+    use super::super::encoder::Encoder;
+    use super::super::sizes::Sizes;
+    use super::*;
+    use crate::Engine;
+
+    #[test]
+    fn numbers_of_every_width_run_and_count_read_back() {
+        let mut sizes = Sizes::of(&Engine::new());
+        sizes.page = 2048;
+        let (mut encoder, mut state) = (Encoder::new(sizes, None).unwrap(), 1u64);
+        let mut below = |bound: u64| {
+            state = state
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1);
+            (state.rotate_left(32) ^ state >> 7) % bound
+        };
+        for round in 0..600 {
+            let (column_type, most_bits) = [
+                (ColumnType::Integer, 63),
+                (ColumnType::Nanoseconds, 63),
+                (ColumnType::WideDecimal(2), 63),
+                (ColumnType::Date, 20),
+                (ColumnType::Truth, 1),
+            ][round % 5];
+            let (range, rows) = (1 << (1 + below(most_bits)), 1 + below(1500 >> (round % 8)));
+            let (longest_run, null_share) = (1 << below(6), below(3).pow(2));
+            let (mut cells, mut number, mut run) = (Vec::new(), 0, 0);
+            for _ in 0..rows {
+                if run == 0 {
+                    number = i128::from(below(range)) - i128::from(range / 2);
+                    run = 1 + below(longest_run);
+                }
+                run -= 1;
+                let is_null = below(5) < null_share;
+                let cell = if is_null {
+                    Cell::None
+                } else {
+                    column_type.cell(number)
+                };
+                cell.push_to(&mut cells);
+            }
+            let (mut pages, rows) = (Vec::new(), rows as usize);
+            let stretch = Stretch {
+                cells: &cells,
+                rows,
+            };
+            let chunk = encoder.encode(&[stretch], column_type, &mut |page| {
+                pages.extend_from_slice(page);
+                Ok(())
+            });
+            let read = cells_of(&chunk.unwrap(), pages, rows, Compression::UNCOMPRESSED);
+            assert!(read.unwrap() == cells, "round {round}");
+        }
+    }
+}
