@@ -13,8 +13,6 @@ use crate::error::{Error, Result};
 use crate::input::Input;
 use crate::key::{Data, Decoder};
 use crate::output::Output;
-#[cfg(feature = "cli")]
-use crate::simd::position_below;
 
 /// A [join](Mapped::join) by keys of type `K`, of left values `L` and right values `R`.
 /// [`each`](Self::each) makes it a [`Job`].
@@ -103,6 +101,21 @@ impl<'j, K: Data, L: Data, R: Data> Joined<'j, K, L, R> {
         self.mapped.feeding(Grouping::by_first::<K>(), reduce)
     }
 
+    /// Like [`each`](Self::each), for a reducer that has scratch space and decodes for itself.
+    /// `key_len` measures the key that some bytes start with, and `make` is called for each range.
+    #[cfg(feature = "cli")]
+    pub(crate) fn each_encoded<P: Pairs>(
+        self,
+        key_len: impl Fn(&[u8]) -> usize + Send + Sync + 'static,
+        make: impl Fn() -> P + Send + Sync + 'j,
+    ) -> Job<'j> {
+        let (kind, grouping) = (self.kind, Grouping::Prefix(std::sync::Arc::new(key_len)));
+        self.written_by(grouping, move |groups, partition, task| {
+            let out = &mut Emitter::new(task, &[]);
+            pair_up(kind, groups, partition, make(), out)
+        })
+    }
+
     fn written_by(self, grouping: Grouping, reduce: impl ReducePartition + 'j) -> Job<'j> {
         (self.mapped).with_reducer(grouping, Some(Partitioner::hash::<K>(true)), reduce)
     }
@@ -129,20 +142,6 @@ impl<'j, K: Data, L: Data, R: Data> Joined<'j, K, L, R> {
             };
             pair_up(kind, groups, partition, pairs, &mut Emitter::new(task, &[]))
         }
-    }
-}
-
-#[cfg(feature = "cli")]
-impl<'j, L: Data, R: Data> Joined<'j, Vec<u8>, L, R> {
-    /// Like [`each`](Self::each), for a reducer that has scratch space and decodes for itself.
-    /// `make` is called for each range of keys.
-    pub(crate) fn each_encoded<P: Pairs>(self, make: impl Fn() -> P + Send + Sync + 'j) -> Job<'j> {
-        let key_len = |key: &[u8]| position_below(key, 1, 0).map_or(key.len(), |end| end + 1);
-        let (kind, grouping) = (self.kind, Grouping::Prefix(std::sync::Arc::new(key_len)));
-        self.written_by(grouping, move |groups, partition, task| {
-            let out = &mut Emitter::new(task, &[]);
-            pair_up(kind, groups, partition, make(), out)
-        })
     }
 }
 

@@ -75,14 +75,6 @@ pub(crate) trait Pairs {
     /// Hears of a key that only `side` has.
     #[inline(always)]
     fn unmatched(&mut self, _side: Side, _key: &[u8]) {}
-
-    /// Runs after the last pair.
-    fn finish(self, _out: &mut Emitter<'_, Self::Key, Self::Value>) -> Result<()>
-    where
-        Self: Sized,
-    {
-        Ok(())
-    }
 }
 
 /// The records of one key.
@@ -97,13 +89,12 @@ struct Records<'a> {
 impl Records<'_> {
     #[inline(always)]
     fn advance(&mut self) -> Result<Option<Side>> {
-        self.side = self.cursor.spend_in(self.group)?.then(|| {
+        self.side = None;
+        if self.cursor.spend_in(self.group)? {
             let item = self.cursor.records.item();
-            match self.cursor.layout.input_rank(&item, self.group.len) < self.right_files {
-                true => Side::Right,
-                false => Side::Left,
-            }
-        });
+            let is_right = self.cursor.layout.input_rank(&item, self.group.len) < self.right_files;
+            self.side = Some(if is_right { Side::Right } else { Side::Left });
+        }
         Ok(self.side)
     }
 
@@ -197,5 +188,5 @@ pub(super) fn pair_up<P: Pairs>(
             out.count(name, count as i64)?;
         }
     }
-    pairs.finish(out)
+    Ok(())
 }

@@ -95,7 +95,7 @@ impl Columns {
         right: &Source<'_>,
         kind: JoinKind,
     ) -> Result<Self> {
-        let names = [Names::of(left), Names::of(right)];
+        let names = [Names::of(left)?, Names::of(right)?];
         let mut columns = Vec::new();
         for (written, label) in fields.iter().zip(labels(fields, &[])) {
             let (side, field) = resolve(written, &names)?;
@@ -118,7 +118,7 @@ impl Columns {
                 label,
             });
         }
-        let is_from_csv = left.is_csv()? && right.is_csv()?;
+        let is_from_csv = names.iter().all(|it| it.is_csv);
         Ok(Self {
             columns,
             is_from_csv,
@@ -131,22 +131,29 @@ struct Names {
     names: Vec<String>,
     /// Whether it may have others, as JSON may.
     is_open: bool,
+    is_csv: bool,
 }
 
 impl Names {
-    fn of(source: &Source<'_>) -> Self {
+    fn of(source: &Source<'_>) -> Result<Self> {
         // One that cannot list all its fields still has some.
-        let all = source.inventory().unwrap_or_default();
+        let all = source.inventory().or_else(|_| {
+            source.is_csv().map(|is_csv| Inventory {
+                is_csv,
+                ..Inventory::default()
+            })
+        })?;
         let typed = source.glance.types.iter();
         let listed = all
             .fields
             .iter()
             .chain(source.keys)
             .map(|it| name_of(it).to_owned());
-        Self {
+        Ok(Self {
             names: listed.chain(typed.map(|it| it.0.clone())).collect(),
             is_open: all.kinds.contains(&FieldType::AsMarked),
-        }
+            is_csv: all.is_csv,
+        })
     }
 
     fn has(&self, name: &str) -> bool {

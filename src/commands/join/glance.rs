@@ -1,10 +1,10 @@
-//! What the first files of an input show of its fields, before any is mapped.
+//! What the heads of an input's files show of its fields, before any is mapped.
 
 use crate::fields::{FieldType, Options, Survey};
 use crate::{Destination, Engine, Input, Result};
 
-/// A key is of one type in all the files, so the first few settle it.
-const MOST_FILES: usize = 100;
+/// Past so many, only the names of numbers and times are added.
+const MOST_NAMES: usize = 1000;
 
 #[derive(Default)]
 pub struct Glance {
@@ -22,18 +22,30 @@ impl Glance {
         engine: &Engine,
         destination: &Destination,
     ) -> Result<Self> {
-        let (mut glance, mut files) = (Self::default(), 0);
+        Self::of_files(usize::MAX, input, options, engine, destination)
+    }
+
+    /// The same of its first `files`.
+    pub fn of_files(
+        mut files: usize,
+        input: &Input,
+        options: &Options,
+        engine: &Engine,
+        destination: &Destination,
+    ) -> Result<Self> {
+        let mut glance = Self::default();
         input.look(engine, destination.written(), |file, head, is_whole| {
             // What is wrong with a file is said when it is read.
             let survey = Survey::of_file(options, file, head, is_whole);
             for name in survey.into_iter().flat_map(|it| it.names) {
-                if !glance.types.contains(&name) {
+                let is_typed = matches!(name.1, FieldType::Number | FieldType::Time);
+                if (is_typed || glance.types.len() < MOST_NAMES) && !glance.types.contains(&name) {
                     glance.types.push(name);
                 }
             }
             glance.has_schema |= file.schema().is_some();
-            files += 1;
-            Ok(files < MOST_FILES)
+            files -= 1;
+            Ok(files > 0)
         })?;
         // A computed field hides the input's of the same name.
         let computed = options.computed_names();

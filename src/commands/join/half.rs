@@ -13,22 +13,24 @@ use crate::{Result, Writer};
 
 pub const WHOLE: u8 = u8::MAX;
 
-/// A value that is one byte and two stretches of text.
-#[derive(Clone, Copy)]
-pub struct Spliced<'a>(pub u8, pub &'a [u8], pub &'a [u8]);
+/// A half as the shuffle has it: bytes that nothing follows.
+pub type Half = Vec<u8>;
 
-impl Encode for Spliced<'_> {
-    type As = Vec<u8>;
+/// A half that a closure writes straight into the shuffle.
+pub struct Written<F: Fn(&mut Encoder<'_>)>(pub F);
+
+impl<F: Fn(&mut Encoder<'_>)> Encode for Written<F> {
+    type As = Half;
 
     fn encode(&self, to: &mut Encoder<'_>) {
-        to.bytes(&[&[self.0], self.1, self.2].concat());
+        let mut bytes = Vec::new();
+        Encoder::fill(&mut bytes, &self.0);
+        to.bytes(&bytes);
     }
 
     #[inline(always)]
     fn encode_last(&self, to: &mut Encoder<'_>) {
-        to.byte(self.0);
-        to.raw(self.1);
-        to.raw(self.2);
+        self.0(to);
     }
 }
 
@@ -45,15 +47,23 @@ pub fn can_cut(key: &[u8], start: usize) -> bool {
     start < WHOLE.into() && position_below(key, 2, 0).is_none()
 }
 
-/// `text` less the `key` that it has at `start`, if it has one there that can be put back.
+/// Writes `text` less its `key`, if that is a slice of it and can be put back.
 #[inline(always)]
-pub fn cut<'a>(text: &'a [u8], key: &[u8], start: Option<usize>) -> Spliced<'a> {
-    match start {
-        Some(start) if can_cut(key, start) => {
-            Spliced(start as u8, &text[..start], &text[start + key.len()..])
+pub fn cut(text: &[u8], key: Option<&[u8]>, to: &mut Encoder<'_>) {
+    let mut rest = text;
+    if let Some(key) = key
+        && let Some(start) = offset_in(text, key)
+        && can_cut(key, start)
+    {
+        to.byte(start as u8);
+        if start > 0 {
+            to.raw(&text[..start]);
         }
-        _ => Spliced(WHOLE, text, &[]),
+        rest = &text[start + key.len()..];
+    } else {
+        to.byte(WHOLE);
     }
+    to.raw(rest);
 }
 
 /// Writes what was [`cut`], given its key as the shuffle has it.
@@ -70,12 +80,16 @@ pub fn write_whole(cut: &[u8], stored_key: &[u8], to: &mut Writer<'_>) -> Result
     to.write_raw(text)
 }
 
-/// Appends what `write` does, counted.
-#[inline]
-pub fn push_counted(half: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    let start = half.len() + size_of::<u32>();
-    half.resize(start, 0);
-    write(half);
+/// Starts counted bytes, and says where.
+#[inline(always)]
+pub fn start_counted(half: &mut Vec<u8>) -> usize {
+    half.extend([0; size_of::<u32>()]);
+    half.len()
+}
+
+/// Ends those that started at `start`.
+#[inline(always)]
+pub fn end_counted(half: &mut [u8], start: usize) {
     let len = (half.len() - start) as u32;
     half[start - size_of::<u32>()..start].copy_from_slice(&len.to_le_bytes());
 }

@@ -1,37 +1,103 @@
-//! A record's key as one string of bytes, and the mapper that emits it.
+//! A record's key, and the mapper that emits it.
 //!
-//! The usual key is one field's text as it stands. Any other is its values, encoded one after
-//! another. Records that have no key get the two lowest strings, one for each side, so that they
-//! match nothing and come first. A real key that starts with a NUL gets one more, to stay clear.
+//! ```text
+//! key    = [01, if the first field descends] | each field's value, encoded
+//! no key = 00 | 00 for the left or 01 for the right
+//! ```
+//!
+//! So records without a key match nothing, and come first.
 
 use std::sync::Arc;
 
+use super::half::Half;
 use super::on::Compared;
 use crate::commands::printer::KeyReader;
 use crate::fields::{Field, Parsed, Selection, Value, Zone};
 use crate::job::Side;
-use crate::key::{Data, Decoder, Encoder};
-use crate::{Emitter, Job, JoinKind, Mapped, Result, hash_partition};
+use crate::key::{Data, Decoder, Encode, Encoder, TEXT_HASH_START, text_hash};
+use crate::simd::position_below;
+use crate::{Emitter, Job, JoinKind, Mapped, Result};
+
+const NO_KEY: u8 = 0;
+const NO_KEY_LEN: usize = 2;
 
 /// Where a side's mapper emits each key, and the side's half of a row.
-pub type Halves<'a> = Emitter<'a, Vec<u8>, Vec<u8>>;
+pub type Halves<'a> = Emitter<'a, StoredKey, Half>;
 
 /// How keys are made from the first fields of either side's selection.
+#[derive(Clone)]
 pub struct Keys {
     /// The left side's, which sort as the right's do.
     fields: Vec<Field>,
     compared: Vec<Compared>,
-    /// Whether a key is one field's text.
+    /// Whether a key is one field's text, ascending.
     is_text: bool,
     kind: JoinKind,
     zone: Zone,
 }
 
-/// One thread's room for keys that are not in the record.
-#[derive(Default)]
-struct Scratch {
-    key: Vec<u8>,
-    printed: Vec<u8>,
+/// The key of one record.
+#[derive(Clone, Copy)]
+pub enum Key<'a> {
+    /// The usual one.
+    Text(&'a [u8]),
+    Of(&'a Keys, &'a Parsed<'a>),
+    Missing(Side),
+}
+
+impl<'a> Key<'a> {
+    /// Its text, if that is all it is.
+    #[inline(always)]
+    pub fn text(self) -> Option<&'a [u8]> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+}
+
+impl Encode for Key<'_> {
+    type As = StoredKey;
+
+    #[inline(always)]
+    fn encode(&self, to: &mut Encoder<'_>) {
+        match *self {
+            Self::Text(text) => to.bytes(text),
+            Self::Of(keys, row) => to.aside(|to| keys.encode(row, to)),
+            Self::Missing(side) => to.array([NO_KEY, side as u8]),
+        }
+    }
+}
+
+/// A key as the shuffle has it. Only [`Keys::len_of`] can tell where one ends.
+pub struct StoredKey(Vec<u8>);
+
+impl Encode for StoredKey {
+    type As = Self;
+
+    fn encode(&self, to: &mut Encoder<'_>) {
+        to.raw(&self.0);
+    }
+}
+
+impl Data for StoredKey {
+    type Ref<'a> = &'a [u8];
+
+    fn decode<'a>(from: &mut Decoder<'a>) -> &'a [u8] {
+        from.rest()
+    }
+
+    fn own(key: &[u8]) -> Self {
+        Self(key.into())
+    }
+
+    /// One text has Hadoop's hash, and records without a key go to the first partition.
+    fn hadoop_hash(key: &&[u8]) -> i32 {
+        match key {
+            [] | [NO_KEY, ..] => 0,
+            [text @ .., _] => text_hash(TEXT_HASH_START, text),
+        }
+    }
 }
 
 impl Keys {
@@ -55,14 +121,13 @@ impl Keys {
         side: Side,
         selection: &'j Arc<Selection>,
         make: impl Fn() -> F + Send + Sync + 'j,
-    ) -> Mapped<'j, Vec<u8>, Vec<u8>>
+    ) -> Mapped<'j, StoredKey, Half>
     where
-        F: FnMut(&[u8], &Parsed<'_>, &mut Halves<'_>) -> Result<()> + 'j,
+        F: FnMut(Key<'_>, &Parsed<'_>, &mut Halves<'_>) -> Result<()> + 'j,
     {
-        let keyless = self.kind.keeps_unmatched(side).then_some(no_key(side));
+        let keeps_keyless = self.kind.keeps_unmatched(side);
         Job::map_chunks(move || {
-            let (mut reader, mut emit, mut scratch) =
-                (selection.reader(), make(), Scratch::default());
+            let (mut reader, mut emit) = (selection.reader(), make());
             move |chunk, out| {
                 let mut dropped = 0;
                 let tally = reader.read(
@@ -70,11 +135,15 @@ impl Keys {
                     #[inline(always)]
                     |row| {
                         let key = match row.get(0) {
-                            Value::Text(text @ [1..=u8::MAX, ..]) if self.is_text => Some(text),
-                            _ => self.make(row, &mut scratch).or(keyless),
+                            Value::Text(text) if self.is_text => Key::Text(text),
+                            _ if self.is_in(row) => Key::Of(self, row),
+                            _ if keeps_keyless => Key::Missing(side),
+                            _ => {
+                                dropped += 1;
+                                return Ok(());
+                            }
                         };
-                        dropped += i64::from(key.is_none());
-                        key.map_or(Ok(()), |key| emit(key, row, out))
+                        emit(key, row, out)
                     },
                 )?;
                 out.count(side.counters()[1], dropped)?;
@@ -83,58 +152,52 @@ impl Keys {
         })
     }
 
-    /// The key of `row`, unless one of its fields has no value.
-    #[inline(never)]
-    fn make<'a>(&self, row: &Parsed<'_>, scratch: &'a mut Scratch) -> Option<&'a [u8]> {
-        let Scratch { key, printed } = scratch;
-        // The first byte is the NUL that some keys need.
-        let mut len = Encoder::write_at(key, 0, |to| to.byte(0));
-        for (index, (field, compared)) in self.fields.iter().zip(&self.compared).enumerate() {
-            let value = match (row.get(index), compared) {
-                (Value::None, _) => return None,
-                (value @ Value::Text(_), _) | (value, Compared::AsValues) => value,
-                (value, Compared::AsText) => {
-                    printed.clear();
-                    value.write(&self.zone, printed);
-                    Value::Text(printed)
-                }
-            };
-            len = Encoder::write_at(key, len, |to| match value {
-                Value::Text(text) if self.is_text => to.raw(text),
-                _ => value.encode(field.is_descending(), to),
-            });
+    /// The length of the key that `stored` starts with.
+    #[inline]
+    pub fn len_of(&self, stored: &[u8]) -> usize {
+        match stored {
+            [NO_KEY, ..] => NO_KEY_LEN,
+            _ if self.is_text => position_below(stored, 1, 0).expect("a terminator") + 1,
+            _ => (self.fields.iter()).fold(self.mark_len(), |len, field| {
+                len + Value::encoded_len(field.is_descending(), &stored[len..])
+            }),
         }
-        Some(&key[usize::from(key[1] != 0)..len])
     }
 
-    /// The text of each field in a key as the shuffle has it, or none for a record that had no key.
-    pub fn texts(&self, stored: &[u8]) -> Vec<Vec<u8>> {
-        let (mut scratch, mut texts) = (stored.to_vec(), Vec::new());
-        let key = Decoder::new(stored, &mut scratch).bytes();
-        match key.strip_prefix(&[0]).unwrap_or(key) {
-            [] => {}
-            text if self.is_text => texts.push(text.to_vec()),
-            key => drop(KeyReader::default().read(&self.fields, key, |value, _| {
+    /// The text of each field in a `stored` key, unless it is that of a record without one.
+    pub fn texts(&self, stored: &[u8]) -> Option<Vec<Vec<u8>>> {
+        let (mut texts, values) = (Vec::new(), &stored[self.mark_len()..]);
+        (stored[0] != NO_KEY).then(|| {
+            KeyReader::default().read(&self.fields, values, |value, _| {
                 let mut text = Vec::new();
                 value.write(&self.zone, &mut text);
                 texts.push(text);
-            })),
+            });
+            texts
+        })
+    }
+
+    /// A value that descends could start as no key does.
+    fn mark_len(&self) -> usize {
+        self.fields[0].is_descending().into()
+    }
+
+    /// Whether every field has a value.
+    #[inline(never)]
+    fn is_in(&self, row: &Parsed<'_>) -> bool {
+        (0..self.count()).all(|index| !matches!(row.get(index), Value::None))
+    }
+
+    #[inline(never)]
+    fn encode(&self, row: &Parsed<'_>, to: &mut Encoder<'_>) {
+        to.raw(&[NO_KEY + 1][..self.mark_len()]);
+        for (index, (field, compared)) in self.fields.iter().zip(&self.compared).enumerate() {
+            let mut encode = |text: &[u8]| Value::Text(text).encode(field.is_descending(), to);
+            match (compared, row.integer(index)) {
+                (Compared::AsValues, _) => row.encode_key(index..index + 1, to),
+                (Compared::AsText, Some(it)) => encode(itoa::Buffer::new().format(it).as_bytes()),
+                (Compared::AsText, None) => encode(&row.text(index)),
+            }
         }
-        texts
-    }
-}
-
-fn no_key(side: Side) -> &'static [u8] {
-    match side {
-        Side::Left => b"",
-        Side::Right => b"\0",
-    }
-}
-
-/// As a count by one text is partitioned. Records without a key come first of all.
-pub fn partition(key: &[u8], partitions: usize) -> usize {
-    match [Side::Left, Side::Right].map(no_key).contains(&key) {
-        true => 0,
-        false => hash_partition(Vec::hadoop_hash(&key), partitions),
     }
 }

@@ -4,24 +4,38 @@
 //! A left [half](super::half) is cut text. A right half is its columns as they will be written, each
 //! after a separator.
 
-use super::half::{Spliced, cut, offset_in, push_counted, use_stand_in, write_whole};
-use super::keys::Halves;
+use super::half::{Written, cut, end_counted, offset_in, start_counted, use_stand_in, write_whole};
+use super::keys::{Halves, Key};
 use super::outcome::WritePair;
 use crate::fields::{Field, Parsed};
+use crate::key::Encoder;
 use crate::{JoinKind, Output, Result};
 
 /// Emits the record as it came.
 #[inline(always)]
-pub fn emit_record(key: &[u8], row: &Parsed<'_>, out: &mut Halves<'_>) -> Result<()> {
-    let record = row.record().raw();
-    out.emit(key, cut(record, key, offset_in(record, key)))
+pub fn emit_record(key: Key<'_>, row: &Parsed<'_>, out: &mut Halves<'_>) -> Result<()> {
+    emit_cut(key, row.record().raw(), out)
 }
 
 /// Emits the line without its CR.
 #[inline(always)]
-pub fn emit_line(key: &[u8], row: &Parsed<'_>, out: &mut Halves<'_>) -> Result<()> {
-    let line = row.record().text();
-    out.emit(key, cut(line, key, offset_in(line, key)))
+pub fn emit_line(key: Key<'_>, row: &Parsed<'_>, out: &mut Halves<'_>) -> Result<()> {
+    emit_cut(key, row.record().text(), out)
+}
+
+/// Emits the key alone.
+#[inline(always)]
+pub fn emit_key(key: Key<'_>, _: &Parsed<'_>, out: &mut Halves<'_>) -> Result<()> {
+    out.emit(key, &[][..])
+}
+
+#[inline(always)]
+fn emit_cut(key: Key<'_>, text: &[u8], out: &mut Halves<'_>) -> Result<()> {
+    let half = Written(
+        #[inline(always)]
+        |to| cut(text, key.text(), to),
+    );
+    out.emit(key, half)
 }
 
 /// Shows `visit` the columns of `line`, between each `separator` or else between blanks.
@@ -52,8 +66,9 @@ pub struct OtherColumns {
     simple: Option<u8>,
     /// In a full join, each key's index beside the left's column for it, in the order of those.
     places: Option<Vec<(usize, usize)>>,
+    /// The line of a record's keys, and that as a counted half.
+    key_line: Vec<u8>,
     stand_in: Vec<u8>,
-    half: Vec<u8>,
 }
 
 impl OtherColumns {
@@ -82,27 +97,38 @@ impl OtherColumns {
             spans,
             places: (kind == JoinKind::Full).then_some(places),
             stand_in: Vec::new(),
-            half: Vec::new(),
+            key_line: Vec::new(),
         }
     }
 
     #[inline(always)]
-    pub fn emit(&mut self, key: &[u8], row: &Parsed<'_>, out: &mut Halves<'_>) -> Result<()> {
+    pub fn emit(&mut self, key: Key<'_>, row: &Parsed<'_>, out: &mut Halves<'_>) -> Result<()> {
         let line = row.record().text();
-        match (self.simple, offset_in(line, key)) {
-            (Some(_), Some(0)) => out.emit(key, &line[key.len()..]),
-            (Some(separator), Some(start)) => {
-                let (before, after) = (&line[..start - 1], &line[start + key.len()..]);
-                out.emit(key, Spliced(separator, before, after))
-            }
-            _ => out.emit(key, self.make(key, line, row)),
+        if self.places.is_some() {
+            self.make_stand_in(key, row);
         }
+        let half = Written(
+            #[inline(always)]
+            |to| {
+                let (Some(separator), Some(key)) = (self.simple, key.text()) else {
+                    return to.aside(|to| self.write_each(line, to));
+                };
+                let Some(start) = offset_in(line, key) else {
+                    return to.aside(|to| self.write_each(line, to));
+                };
+                if start > 0 {
+                    to.byte(separator);
+                    to.raw(&line[..start - 1]);
+                }
+                to.raw(&line[start + key.len()..]);
+            },
+        );
+        out.emit(key, half)
     }
 
     #[inline(never)]
-    fn make(&mut self, key: &[u8], line: &[u8], row: &Parsed<'_>) -> &[u8] {
-        self.half.clear();
-        self.push_stand_in(key, row);
+    fn write_each(&self, line: &[u8], to: &mut Encoder<'_>) {
+        to.raw(&self.stand_in);
         let (separator, mut count, mut at) = (self.separator.as_deref(), 0, 0);
         if self.spans.iter().flatten().any(|&number| number < 0) {
             each_column(line, separator, |_| count += 1);
@@ -110,22 +136,21 @@ impl OtherColumns {
         let index = |number: isize| number + if number < 0 { count } else { -1 };
         each_column(line, separator, |column| {
             if !(self.spans.iter()).any(|span| (index(span[0])..=index(span[1])).contains(&at)) {
-                self.half.extend(separator.unwrap_or(b" "));
-                self.half.extend(column);
+                to.raw(separator.unwrap_or(b" "));
+                to.raw(column);
             }
             at += 1;
         });
-        &self.half
     }
 
-    /// Adds a left line that has only the keys. Between blanks, an empty column is a dash.
-    fn push_stand_in(&mut self, key: &[u8], row: &Parsed<'_>) {
-        let Some(places) = &self.places else { return };
+    /// Makes a left line that has only the keys. Between blanks, an empty column is a dash.
+    #[inline(never)]
+    fn make_stand_in(&mut self, key: Key<'_>, row: &Parsed<'_>) {
         let (separator, empty) =
             (self.separator.as_deref()).map_or((&b" "[..], "-"), |it| (it, ""));
-        let (line, mut columns) = (&mut self.stand_in, 0);
+        let (line, mut columns) = (&mut self.key_line, 0);
         line.clear();
-        for &(column, index) in places {
+        for &(column, index) in self.places.iter().flatten() {
             for _ in columns..column {
                 line.extend(empty.as_bytes());
                 line.extend(separator);
@@ -140,13 +165,13 @@ impl OtherColumns {
             line.extend(separator);
         }
         let line = &line[..line.len() - separator.len()];
-        let start = line.strip_suffix(key).map(<[u8]>::len);
-        let Spliced(start, before, after) = cut(line, key, start);
-        push_counted(&mut self.half, |half| {
-            half.push(start);
-            half.extend(before);
-            half.extend(after);
-        });
+        let key = key.text().filter(|key| line.ends_with(key));
+        let key = key.map(|key| &line[line.len() - key.len()..]);
+        self.stand_in.clear();
+        let start = start_counted(&mut self.stand_in);
+        let end = Encoder::write_at(&mut self.stand_in, start, |to| cut(line, key, to));
+        self.stand_in.truncate(end);
+        end_counted(&mut self.stand_in, start);
     }
 }
 
@@ -168,7 +193,9 @@ impl WritePair for LineWriter {
             use_stand_in(&mut left, &mut right);
         }
         let mut to = out.main();
-        left.map_or(Ok(()), |left| write_whole(left, key, &mut to))?;
-        to.write(right)
+        if let Some(left) = left {
+            write_whole(left, key, &mut to)?;
+        }
+        to.write(right.unwrap_or_default())
     }
 }

@@ -24,8 +24,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use self::columns::Columns;
 pub(super) use self::glance::Glance;
 use self::keys::Keys;
-use self::lines::{LineWriter, OtherColumns, emit_line, emit_record};
-pub(super) use self::on::{Compared, On};
+use self::lines::{LineWriter, OtherColumns, emit_key, emit_line, emit_record};
+pub(super) use self::on::On;
 use self::outcome::Outcome;
 use self::rows::Layout;
 use self::source::Source;
@@ -178,14 +178,12 @@ impl Join {
         let left = sides
             .keys
             .map(Side::Left, &reading.selection, || emit_record);
-        let right = (sides.keys).map(Side::Right, &selection, || {
-            |key, _, out| out.emit(key, &[][..])
-        });
+        let right = sides.keys.map(Side::Right, &selection, || emit_key);
         let writer = || LineWriter {
             has_stand_ins: false,
         };
         let job = sides.outcome.job(left, input.fields_only(), right, writer);
-        self.finish(&reading, job, 1, &selection)
+        self.finish(&reading, job, 0, &selection)
     }
 
     fn write_lines(&self, sides: &Sides<'_>) -> Result<(Stats, Vec<String>)> {
@@ -208,7 +206,7 @@ impl Join {
             move |key, row, out| others.emit(key, row, out)
         });
         let job = (sides.outcome).job(left, input, right, move || LineWriter { has_stand_ins });
-        self.finish(&reading, job, 2, &selection)
+        self.finish(&reading, job, has_stand_ins.into(), &selection)
     }
 
     fn write_rows(&self, sides: &Sides<'_>) -> Result<(Stats, Vec<String>)> {
@@ -243,7 +241,7 @@ impl Join {
         let writer = || layout.writer(printer, cells);
         let job = sides.outcome.job(left, input.fields_only(), right, writer);
         let job = job.depends_on(format!("{} {is_from_csv}", layout.describe()));
-        self.finish(&reading, job, 3, &selection)
+        self.finish(&reading, job, (!layout.is_direct(cells)).into(), &selection)
     }
 
     /// The left side's keys and then its `fields`.

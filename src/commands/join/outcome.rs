@@ -2,7 +2,8 @@
 
 use std::sync::Mutex;
 
-use super::keys::{self, Keys};
+use super::half::Half;
+use super::keys::{Keys, StoredKey};
 use crate::cancel::lock;
 use crate::job::{Pairs, Side};
 use crate::{Emitter, Input, Job, JoinKind, Mapped, Output, Result, Stats, excerpt};
@@ -42,18 +43,21 @@ impl<'a> Outcome<'a> {
     /// The job that joins what two mappers emit. `make` gives each range its writer.
     pub fn job<'j, W: WritePair>(
         &'j self,
-        left: Mapped<'j, Vec<u8>, Vec<u8>>,
+        left: Mapped<'j, StoredKey, Half>,
         right_input: Input,
-        right: Mapped<'j, Vec<u8>, Vec<u8>>,
+        right: Mapped<'j, StoredKey, Half>,
         make: impl Fn() -> W + Send + Sync + 'j,
     ) -> Job<'j> {
-        let left = left.partition_by(keys::partition);
+        let keys = self.keys.clone();
         let joined = left.join(self.kind, right_input, right);
-        joined.each_encoded(move || Watched {
-            outcome: self,
-            writer: make(),
-            has_example: [false; 2],
-        })
+        joined.each_encoded(
+            move |stored| keys.len_of(stored),
+            move || Watched {
+                outcome: self,
+                writer: make(),
+                has_example: [false; 2],
+            },
+        )
     }
 
     /// What to tell the user, if nothing matched.
@@ -79,12 +83,14 @@ impl<'a> Outcome<'a> {
     /// Says whether `key` is a real one.
     #[cold]
     fn offer(&self, side: Side, key: &[u8]) -> bool {
-        let texts = self.keys.texts(key);
-        let (is_real, example) = (!texts.is_empty(), &mut lock(&self.examples)[side as usize]);
-        if is_real && example.as_ref().is_none_or(|it| *key < *it.0) {
+        let Some(texts) = self.keys.texts(key) else {
+            return false;
+        };
+        let example = &mut lock(&self.examples)[side as usize];
+        if example.as_ref().is_none_or(|it| *key < *it.0) {
             *example = Some((key.into(), texts));
         }
-        is_real
+        true
     }
 }
 

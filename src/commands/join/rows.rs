@@ -11,24 +11,26 @@
 use std::ops::Range;
 
 use super::columns::Column;
-use super::half::{WHOLE, can_cut, push_counted, take_counted, use_stand_in, write_whole};
-use super::keys::Halves;
+use super::half::{
+    WHOLE, Written, can_cut, end_counted, start_counted, take_counted, use_stand_in, write_whole,
+};
+use super::keys::{Halves, Key};
 use super::outcome::WritePair;
 use crate::commands::printer::{
     Cells, GUARDED_CELLS, KeyReader, Printer, RowWriter, Style, Writer, is_rest_label, with_writer,
 };
 use crate::fields::{Field, Parsed, Value};
 use crate::job::Side;
-use crate::key::{Encode, Encoder};
+use crate::key::Encoder;
 use crate::{JoinKind, Output, Result};
 
 /// Where the columns of a row come from.
 pub struct Layout {
     stretches: Vec<Stretch>,
     /// Of the left, then of the right.
-    sides: [Half; 2],
+    sides: [HalfLayout; 2],
     /// In a full join: a left half that is made of a right record.
-    stand_in: Option<Half>,
+    stand_in: Option<HalfLayout>,
     /// The fields that each side selects after its keys.
     pub selected: [Vec<Field>; 2],
 }
@@ -44,7 +46,7 @@ struct Stretch {
 
 /// The cells of a side's stretches.
 #[derive(Debug, Default)]
-struct Half(Vec<Vec<Cell>>);
+struct HalfLayout(Vec<Vec<Cell>>);
 
 #[derive(Clone, Copy, Debug)]
 struct Cell {
@@ -68,7 +70,8 @@ impl Layout {
             selected[side as usize].push(suited(field));
             keys + selected[side as usize].len() - 1
         };
-        let (mut stretches, mut sides) = (Vec::new(), [Half::default(), Half::default()]);
+        let (mut stretches, mut sides) =
+            (Vec::new(), [HalfLayout::default(), HalfLayout::default()]);
         let mut is_row_empty = true;
         for stretch in columns.chunk_by(|a, b| a.side == b.side) {
             let side = stretch[0].side;
@@ -109,12 +112,17 @@ impl Layout {
         format!("{:?}", (&self.stretches, &self.sides, &self.stand_in))
     }
 
+    /// Whether the mappers write their halves straight into the shuffle, with no copy.
+    pub fn is_direct(&self, cells: Option<&Cells>) -> bool {
+        cells.is_none() && self.stand_in.is_none() && self.stretches.len() <= 2
+    }
+
     /// What one thread's mapper of `side` does with each record.
     pub fn emitter<'a>(
         &'a self,
         side: Side,
         cells: Option<&'a Cells>,
-    ) -> impl FnMut(&[u8], &Parsed<'_>, &mut Halves<'_>) -> Result<()> + use<'a> {
+    ) -> impl FnMut(Key<'_>, &Parsed<'_>, &mut Halves<'_>) -> Result<()> + use<'a> {
         let own = &self.sides[side as usize];
         let stand_in = self.stand_in.as_ref().filter(|_| side == Side::Right);
         let direct = own
@@ -124,17 +132,19 @@ impl Layout {
         #[inline(always)]
         move |key, row, out| {
             if let Some(indexes) = &direct {
-                return out.emit(key, Values(row, indexes.clone()));
+                let values = Written(
+                    #[inline(always)]
+                    |to| row.encode_key(indexes.clone(), to),
+                );
+                return out.emit(key, values);
             }
             half.clear();
             if let Some(stand_in) = stand_in {
-                let mut pushed = Ok(());
-                push_counted(&mut half, |to| {
-                    pushed = stand_in.push(Some(row), key, cells, to)
-                });
-                pushed?;
+                let counted = start_counted(&mut half);
+                stand_in.push(Some(row), key.text(), cells, &mut half)?;
+                end_counted(&mut half, counted);
             }
-            (own.push(Some(row), key, cells, &mut half))
+            (own.push(Some(row), key.text(), cells, &mut half))
                 .map_err(|it| it.at(row.record().place()))?;
             out.emit(key, &half)
         }
@@ -142,9 +152,9 @@ impl Layout {
 
     /// What writes one range's rows.
     pub fn writer(&self, printer: &Printer, cells: Option<&Cells>) -> RowsWriter<'_> {
-        let blank = |half: &Half| {
+        let blank = |half: &HalfLayout| {
             let mut blank = Vec::new();
-            let pushed = half.with(|| None).push(None, b"", cells, &mut blank);
+            let pushed = half.with(|| None).push(None, None, cells, &mut blank);
             pushed
                 .map(|()| blank)
                 .expect("nothing is wrong with no values")
@@ -159,7 +169,7 @@ impl Layout {
     }
 }
 
-impl Half {
+impl HalfLayout {
     /// The same cells, with the indexes that `next` gives.
     fn with(&self, mut next: impl FnMut() -> Option<usize>) -> Self {
         let mut moved = |&cell| Cell {
@@ -188,29 +198,27 @@ impl Half {
     fn push(
         &self,
         row: Option<&Parsed<'_>>,
-        key: &[u8],
+        key: Option<&[u8]>,
         cells: Option<&Cells>,
         half: &mut Vec<u8>,
     ) -> Result<()> {
-        let (start, mut guarded) = (half.len(), Ok(0));
+        let (start, mut guarded) = (half.len(), 0);
         if cells.is_some() {
             half.extend([0; 2]);
         }
         for (number, stretch) in self.0.iter().enumerate() {
-            let mut push = |half: &mut Vec<u8>| match (cells, &mut guarded) {
-                (None, _) => encode(stretch, row, half),
-                (Some(cells), Ok(count)) => {
-                    let key = (number == 0).then_some(key);
-                    guarded = spell(stretch, row, key, cells, half).map(|more| *count + more);
+            let counted = (number + 1 < self.0.len()).then(|| start_counted(half));
+            match cells {
+                None => encode(stretch, row, half),
+                Some(cells) => {
+                    guarded += spell(stretch, row, (number == 0).then_some(key), cells, half)?
                 }
-                (Some(_), Err(_)) => {}
-            };
-            match number + 1 == self.0.len() {
-                true => push(half),
-                false => push_counted(half, push),
+            }
+            if let Some(counted) = counted {
+                end_counted(half, counted);
             }
         }
-        if let guarded @ 1.. = guarded? {
+        if guarded > 0 {
             half[start..start + 2].copy_from_slice(&(guarded as u16).to_le_bytes());
         }
         Ok(())
@@ -229,21 +237,25 @@ fn encode(stretch: &[Cell], row: Option<&Parsed<'_>>, half: &mut Vec<u8>) {
     half.truncate(end);
 }
 
-/// Appends the cells, as cut text if there is a `key`. Returns how many were guarded.
+/// Appends the cells, as cut text if it is to `cut` any key that there is. Returns how many were guarded.
 #[inline(always)]
 fn spell(
     stretch: &[Cell],
     row: Option<&Parsed<'_>>,
-    mut key: Option<&[u8]>,
+    cut: Option<Option<&[u8]>>,
     cells: &Cells,
     half: &mut Vec<u8>,
 ) -> Result<usize> {
     let (marker, mut guarded) = (half.len(), 0);
-    half.extend(key.map(|_| WHOLE));
+    let mut key = cut.flatten();
+    if cut.is_some() {
+        half.push(WHOLE);
+    }
     for cell in stretch {
-        let value = row
-            .zip(cell.index)
-            .map_or(Value::None, |(row, index)| row.get(index));
+        let value = match (row, cell.index) {
+            (Some(row), Some(index)) => row.get(index),
+            _ => Value::None,
+        };
         if cell.is_rest {
             if let Value::Text(rest) = value {
                 cells.check_rest(rest, "")?;
@@ -261,24 +273,6 @@ fn spell(
         }
     }
     Ok(guarded)
-}
-
-/// Some of a row's values, encoded straight into the shuffle.
-struct Values<'a>(&'a Parsed<'a>, Range<usize>);
-
-impl Encode for Values<'_> {
-    type As = Vec<u8>;
-
-    fn encode(&self, to: &mut Encoder<'_>) {
-        let mut bytes = Vec::new();
-        Encoder::fill(&mut bytes, |to| self.encode_last(to));
-        to.bytes(&bytes);
-    }
-
-    #[inline(always)]
-    fn encode_last(&self, to: &mut Encoder<'_>) {
-        self.0.encode_key(self.1.clone(), to);
-    }
 }
 
 pub struct RowsWriter<'a> {

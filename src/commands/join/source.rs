@@ -30,7 +30,13 @@ impl<'a> Source<'a> {
         destination: &'a Destination,
     ) -> Result<Self> {
         let selection = Selection::new(keys.to_vec(), options.clone())?;
-        let glance = Glance::of(&input, &options, engine, destination)?;
+        // A column's number has no type in any file.
+        let files = if selection.needs_format() {
+            usize::MAX
+        } else {
+            1
+        };
+        let glance = Glance::of_files(files, &input, &options, engine, destination)?;
         let is_named = selection.needs_format() || glance.has_schema || has_groups(&options)?;
         Ok(Self {
             is_plain: !is_named,
