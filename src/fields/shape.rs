@@ -6,10 +6,8 @@
 use std::ops::Range;
 
 use super::scan::low_bits;
-use crate::simd::Block;
+use crate::simd::{Block, with_wide_instructions};
 
-/// These end a word, as blanks do.
-const GAPS: [u8; 15] = *b"\"'()[]{}<>,;=|&";
 /// A word of this many hex letters is a hash or a mask, and not English.
 const HEX_WORD: usize = 8;
 /// In a message, a path of more segments is taken for a file's, which varies as a whole.
@@ -44,10 +42,15 @@ pub fn push_pattern(text: &[u8], to: &mut Vec<u8>) {
         to,
         done: 0,
     };
-    let mut base = 0;
-    while base < text.len() {
-        base = masker.block(base).max(masker.done);
-    }
+    with_wide_instructions(
+        #[inline(always)]
+        || {
+            let mut base = 0;
+            while base < text.len() {
+                base = masker.block(base).max(masker.done);
+            }
+        },
+    );
     masker.keep_until(text.len());
 }
 
@@ -62,35 +65,37 @@ struct Masker<'a> {
 
 impl Masker<'_> {
     /// Masks the words that end within a block of `base`, and returns where the next one starts.
-    #[inline]
+    #[inline(always)]
     fn block(&mut self, base: usize) -> usize {
         let (rest, mut last) = (&self.text[base..], [b' '; Block::LEN]);
-        let block = Block::load(rest.first_chunk().unwrap_or_else(|| {
+        let bytes = rest.first_chunk().unwrap_or_else(|| {
             last[..rest.len()].copy_from_slice(rest);
             &last
-        }));
-        let gaps = block.at_most(b' ') | block.any_of(GAPS);
+        });
+        let gaps = selected(bytes, is_gap);
         if gaps == 0 {
-            let is_gap = |byte: &u8| *byte <= b' ' || GAPS.contains(byte);
-            let end = base + rest.iter().position(is_gap).unwrap_or(rest.len());
+            let end = base + rest.iter().position(|&it| is_gap(it)).unwrap_or(rest.len());
             self.word(base..end);
             return end;
         }
-        let between = |low: u8, high| block.at_most(high) & !block.at_most(low - 1);
-        let (digits, special) = (between(b'0', b'9'), block.any_of(*b"/?"));
-        let hex = between(b'a', b'f') | between(b'A', b'F');
+        let digits = selected(bytes, |byte| byte.wrapping_sub(b'0') < 10);
+        let hex = selected(bytes, |byte| (byte | 0x20).wrapping_sub(b'a') < 6);
         let hex_words = [1, 2, 4].iter().fold(hex, |run, len| run & run >> len);
-        let inner_signs = block.any_of(*b"@.") & !(gaps >> 1);
+        let signs = selected(bytes, |byte| (byte == b'.') | (byte.wrapping_sub(b'?') < 2));
+        let (slashes, colons) = (Block::load(bytes).eq(b'/'), Block::load(bytes).eq(b':'));
         let whole = Block::LEN - gaps.leading_zeros() as usize;
-        let mut marks = (digits | special | hex_words | inner_signs) & low_bits(whole);
+        let mut marks = (digits | hex_words | signs & !(gaps >> 1)) & low_bits(whole);
         while marks != 0 {
             let mark = marks.trailing_zeros() as usize;
             let start = Block::LEN - (gaps & low_bits(mark)).leading_zeros() as usize;
             let end = mark + (gaps >> mark).trailing_zeros() as usize;
-            let is_number = digits >> start & 1 == 1 && special & marks & low_bits(end) == 0;
+            let inside = low_bits(end) & !low_bits(start);
+            let is_simple = digits & inside != 0
+                && (slashes | colons & low_bits(mark)) & inside == 0
+                && (colons & inside == 0 || digits >> mark & 1 == 1);
             match base + start..base + end {
                 word if word.start < self.done => {}
-                word if is_number => self.mask(word),
+                word if is_simple => self.mask(word),
                 word => self.word(word),
             }
             marks &= !low_bits(end);
@@ -98,9 +103,10 @@ impl Masker<'_> {
         base + whole
     }
 
+    #[inline(never)]
     fn word(&mut self, word: Range<usize>) {
         let text = &self.text[word.clone()];
-        if text.contains(&b'/') {
+        if text.iter().fold(false, |any, &byte| any | (byte == b'/')) {
             return self.path(word);
         }
         if has_digit(text) {
@@ -151,7 +157,7 @@ impl Masker<'_> {
     }
 
     /// Puts `*` for a word. A list of values, or a date, is one value, however it is padded.
-    #[inline]
+    #[inline(always)]
     fn mask(&mut self, word: Range<usize>) {
         self.keep_until(word.start);
         let mut kept = &self.to[self.origin..];
@@ -188,6 +194,30 @@ impl Masker<'_> {
         self.to.extend_from_slice(&self.text[self.done..end]);
         self.done = end;
     }
+}
+
+/// Whether a byte ends a word: a blank, or one of `"&'(),;<=>[]{|}`.
+#[inline(always)]
+fn is_gap(byte: u8) -> bool {
+    let is_among = |first: u8, count: u8| byte.wrapping_sub(first) < count;
+    is_among(0, b' ' + 1)
+        | is_among(b'&', 4)
+        | is_among(b';', 4)
+        | is_among(b'{', 3)
+        | is_among(b'"', 1)
+        | is_among(b',', 1)
+        | is_among(b'[', 1)
+        | is_among(b']', 1)
+}
+
+/// A bit for each byte that passes `test`, which has no branches and so is done on many at once.
+#[inline(always)]
+fn selected(bytes: &[u8; Block::LEN], test: impl Fn(u8) -> bool) -> u64 {
+    let mut flags = [0; Block::LEN];
+    for (flag, &byte) in flags.iter_mut().zip(bytes) {
+        *flag = u8::from(test(byte)).wrapping_neg();
+    }
+    Block::load(&flags).eq(u8::MAX)
 }
 
 /// A word without the punctuation that ends a clause.
