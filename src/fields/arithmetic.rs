@@ -1,5 +1,5 @@
-//! Exact arithmetic on decimals. Each operation is written once, and tried on 128-bit integers
-//! before big ones.
+//! Exact arithmetic on decimals. An operation is tried on machine words, then on 128-bit integers,
+//! and last on big ones.
 
 use num_bigint::BigInt;
 use num_integer::Integer;
@@ -31,44 +31,44 @@ pub enum Arithmetic {
     Round,
 }
 
+/// A mantissa, and how many of its digits follow the point.
+pub type Small = (i64, u8);
+
 /// A number has more than [`MAX_DIGITS`].
 #[derive(Debug, PartialEq, Eq)]
 pub struct TooLong;
 
 impl Arithmetic {
-    /// The result for two integers, if it is one and quickly had.
+    /// The result for two small numbers, if it is small too and quickly had.
     #[inline(always)]
-    fn on_integers(self, a: i64, b: i64) -> Option<i64> {
-        match self {
-            Self::Add => a.checked_add(b),
-            Self::Subtract => a.checked_sub(b),
-            Self::Multiply => a.checked_mul(b),
-            Self::Divide => None,
-            Self::DivideWhole => a.checked_div(b),
-            Self::Remainder => a.checked_rem(b),
-            Self::RoundDown => a.checked_sub(a.checked_rem_euclid(b)?),
-            Self::RoundUp => (b == 1).then_some(a),
-            Self::Round => (b >= 0).then_some(a),
-        }
-    }
-
-    /// The same for any two small numbers, each a mantissa and its scale.
-    #[inline(always)]
-    pub fn on_small(self, (a, a_scale): (i64, u8), (b, b_scale): (i64, u8)) -> Option<(i64, u8)> {
+    pub fn on_small(self, (a, a_scale): Small, (b, b_scale): Small) -> Option<Small> {
         let scale = a_scale.max(b_scale);
-        let widen =
-            |n: i64, by: u8| n.checked_mul((*POWERS.get(usize::from(by))?).try_into().ok()?);
-        match self {
-            _ if scale == 0 => Some((self.on_integers(a, b)?, 0)),
-            Self::Multiply if a_scale + b_scale <= Number::MAX_SCALE => {
-                Some((a.checked_mul(b)?, a_scale + b_scale))
+        let aligned = || match a_scale == b_scale {
+            true => Some((a, b)),
+            false => a
+                .checked_mul(power(scale - a_scale)?)
+                .zip(b.checked_mul(power(scale - b_scale)?)),
+        };
+        let down = |a: i64, b| a.checked_sub(a.checked_rem_euclid(b)?);
+        let digits = match self {
+            Self::Multiply => {
+                let scale = Some(a_scale + b_scale).filter(|&it| it <= Number::MAX_SCALE);
+                return a.checked_mul(b).zip(scale);
             }
-            Self::Add | Self::Subtract | Self::Remainder | Self::RoundDown => {
-                let (a, b) = (widen(a, scale - a_scale)?, widen(b, scale - b_scale)?);
-                Some((self.on_integers(a, b)?, scale))
+            Self::Divide => return small_quotient((a, a_scale), (b, b_scale)),
+            Self::Round => {
+                let decimals = u8::try_from(b).ok().filter(|_| b_scale == 0)?.min(a_scale);
+                let unit = power(a_scale - decimals)?;
+                return Some((a.checked_add(unit / 2 * a.signum())? / unit, decimals));
             }
-            _ => None,
-        }
+            Self::Add => aligned().and_then(|(a, b)| a.checked_add(b)),
+            Self::Subtract => aligned().and_then(|(a, b)| a.checked_sub(b)),
+            Self::DivideWhole => a.checked_div(b).filter(|_| scale == 0),
+            Self::Remainder => aligned().and_then(|(a, b)| a.checked_rem(b)),
+            Self::RoundDown => aligned().and_then(|(a, b)| down(a, b)),
+            Self::RoundUp => aligned().and_then(|(a, b)| down(a.checked_neg()?, b)?.checked_neg()),
+        };
+        Some((digits?, scale))
     }
 
     /// The result, which is `None` for a zero divisor. `text` holds its digits if they are many.
@@ -113,6 +113,52 @@ impl Arithmetic {
         };
         Decimal::new(digits, scale)
     }
+}
+
+#[inline(always)]
+fn power(digits: u8) -> Option<i64> {
+    (*POWERS.get(usize::from(digits))?).try_into().ok()
+}
+
+/// What [`Decimal::over`] gives, with one division of 128 bits by 64 and no checks on the way.
+#[inline]
+fn small_quotient((a, a_scale): Small, (b, b_scale): Small) -> Option<Small> {
+    let (x, y) = (u128::from(a.unsigned_abs()), u128::from(b.unsigned_abs()));
+    let (x_log, y_log) = (
+        (x as u64).checked_ilog10().unwrap_or(0),
+        (y as u64).checked_ilog10()?,
+    );
+    let ten_to = |digits: u32| POWERS[digits as usize] as u128;
+    let (digits, shift) = if y == ten_to(y_log) && i64::from(x_log) < QUOTIENT_DIGITS {
+        (x, y_log)
+    } else {
+        let starts_lower = x * ten_to(y_log) < y * ten_to(x_log);
+        let shift =
+            (y_log + QUOTIENT_DIGITS as u32 - 1 + u32::from(starts_lower)).checked_sub(x_log)?;
+        let shifted = x * ten_to(shift);
+        let digits = shifted / y;
+        let twice_left = 2 * (shifted - digits * y);
+        (digits + u128::from(twice_left + digits % 2 > y), shift)
+    };
+    let scale = (a_scale + shift as u8).checked_sub(b_scale);
+    let scale = scale.filter(|&it| it <= Number::MAX_SCALE)?;
+    Some(without_zeros((
+        digits as i64 * a.signum() * b.signum(),
+        scale,
+    )))
+}
+
+/// Whole numbers have quick paths wherever they go next.
+#[inline]
+fn without_zeros((mut mantissa, mut scale): Small) -> Small {
+    if mantissa % 10 == 0 {
+        for (zeros, power) in [(8, 100_000_000), (2, 100), (1, 10)] {
+            while scale >= zeros && mantissa % power == 0 {
+                (mantissa, scale) = (mantissa / power, scale - zeros);
+            }
+        }
+    }
+    (mantissa, scale)
 }
 
 impl<'a> Number<'a> {
@@ -198,15 +244,10 @@ impl<T: Whole> Decimal<T> {
 
     #[inline]
     fn number(self, text: &mut Vec<u8>) -> Result<Number<'_>, TooLong> {
-        if let (Some(mut mantissa), Ok(mut scale @ ..=Number::MAX_SCALE)) =
+        if let (Some(mantissa), Ok(scale @ ..=Number::MAX_SCALE)) =
             (self.digits.small(), u8::try_from(self.scale))
         {
-            // Whole numbers have quick paths wherever they go next.
-            for (zeros, power) in [(8, 100_000_000), (2, 100), (1, 10)] {
-                while scale >= zeros && mantissa % power == 0 {
-                    (mantissa, scale) = (mantissa / power, scale - zeros);
-                }
-            }
+            let (mantissa, scale) = without_zeros((mantissa, scale));
             return Ok(Number::Small { mantissa, scale });
         }
         text.clear();
@@ -386,7 +427,7 @@ mod tests {
                 let mut draw = || (rng.i64(..) >> rng.u8(..64), rng.u8(..2) * rng.u8(..20));
                 let (a, mut b) = (draw(), draw());
                 b.0 = match all.contains(&operation) {
-                    true => b.0 | 1,
+                    true => rng.choice([b.0 | 1, b.0 | 1, 8, -1000]).unwrap(),
                     false => b.0.rem_euclid(30) + 1,
                 };
                 let [x, y] = [a, b].map(|(mantissa, scale)| Number::Small { mantissa, scale });

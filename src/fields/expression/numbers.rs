@@ -1,7 +1,7 @@
 //! Arithmetic on a batch. A time may take part in a sum or a difference, whose numbers are seconds.
 
 use super::call::{Call, Outcome};
-use crate::fields::arithmetic::Arithmetic;
+use crate::fields::arithmetic::{Arithmetic, Small};
 use crate::fields::cell::{Cell, Wanted};
 use crate::fields::number::Number;
 use crate::fields::time::Time;
@@ -36,7 +36,7 @@ pub fn calculate(call: &mut Call<'_, '_>, operation: Arithmetic) {
 }
 
 #[inline(always)]
-fn on_small(call: &mut Call<'_, '_>, result: impl Fn((i64, u8), (i64, u8)) -> Option<(i64, u8)>) {
+fn on_small(call: &mut Call<'_, '_>, result: impl Fn(Small, Small) -> Option<Small>) {
     let (a, b) = (call.arguments[0].cells, call.arguments[1].cells);
     call.try_each(|_, row, cell| match (&a[row], &b[row]) {
         (&Cell::SmallNumber(a, a_scale), &Cell::SmallNumber(b, b_scale)) => {
@@ -78,13 +78,14 @@ fn on_times(
 ) -> Outcome {
     let is_difference = operation == Arithmetic::Subtract;
     let (time, other) = if is_time[0] { (0, 1) } else { (1, 0) };
-    let seconds = match call.number(other, row) {
-        Ok(seconds) if time == 0 || !is_difference => seconds,
-        Ok(_) | Err(Cell::Bad(..)) if is_difference => {
+    let number = (!(is_difference && is_time[1])).then(|| call.number(other, row));
+    let seconds = match number {
+        Some(Ok(seconds)) => seconds,
+        Some(Err(cell)) if !(is_difference && cell.is_bad()) => return Err(cell),
+        _ => {
             let between = call.time(0, row)?.nanoseconds() - call.time(1, row)?.nanoseconds();
             return Ok(decimal(call, between, TIME_SCALE));
         }
-        Ok(cell) | Err(cell) => return Err(cell),
     };
     let start = call.time(time, row)?.nanoseconds();
     let shift = scaled(call, row, seconds, TIME_SCALE)?;

@@ -2,6 +2,8 @@
 //!
 //! They count characters, and a byte that is not UTF-8 is one.
 
+use std::collections::HashSet;
+
 use memchr::memmem;
 use sha2::{Digest, Sha256};
 
@@ -121,10 +123,12 @@ pub fn trim(call: &mut Call<'_, '_>, ends: Ends) {
             .transpose()?;
         let set = set.map_or(SPACES.as_bytes(), |it| call.context.bytes(it, row));
         let text = call.context.bytes(span, row);
-        let is_trimmed = |character: &[u8]| match character {
-            [byte @ ..0x80] => set.contains(byte),
-            [_] => characters(set).any(|it| it == character),
-            _ => memmem::find(set, character).is_some(),
+        // Searching a long set for each character would take quadratic time.
+        let many = (set.len() > 64).then(|| characters(set).collect::<HashSet<_>>());
+        let is_trimmed = |character: &[u8]| match (character, &many) {
+            (_, Some(many)) => many.contains(character),
+            ([byte @ ..0x80], _) => set.contains(byte),
+            _ => characters(set).any(|it| it == character),
         };
         let (mut start, mut end) = (0, text.len());
         // No character is longer than four bytes.
@@ -205,6 +209,10 @@ pub fn split_part(call: &mut Call<'_, '_>) {
             call.context.bytes(separator, row),
         );
         let index = match (part, separator) {
+            (-1, &[byte]) => {
+                let start = memchr::memrchr(byte, text).map_or(0, |at| at + 1);
+                return Ok(Cell::text(span.part(start, text.len())));
+            }
             (0.., _) => part - 1,
             (_, []) => part + count_characters(text) as i64,
             _ => part + 1 + occurrences(text, separator).count() as i64,
