@@ -20,6 +20,9 @@ Modifiers follow a colon: num, time, duration, size, lower, pattern, desc; the b
 week, day, hour, minute, second, or such as 5m; a bin's width, as in ms:100. 'kway describe FILE'
 lists a file's fields.
 
+An EXPR is SQL, as in DuckDB: arithmetic, ||, comparisons, case, casts such as took::duration, and
+functions such as coalesce, round, split_part, regexp_extract and strftime. $3 is a numbered field.
+
 Names by format:
   access        ip user time method url path query protocol status bytes referrer agent
   json, logfmt  the keys, with dots for nesting

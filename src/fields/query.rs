@@ -111,6 +111,17 @@ impl Query {
             .fixed("matching these patterns", sum(Pattern::fixed_memory))
     }
 
+    /// The names that are read as whatever type the format says, and their columns. A comparison
+    /// settles the type of its own.
+    pub fn untyped_names(&self) -> impl Iterator<Item = (usize, &String)> {
+        let nodes = self.graph.nodes.iter().enumerate();
+        nodes.filter_map(|(column, node)| match &node.field.source {
+            _ if node.comparison.is_some() || node.field.kind.is_some() || node.field.lower => None,
+            FieldSource::Name(name) => Some((column, name)),
+            _ => None,
+        })
+    }
+
     pub fn uses(&self, source: &FieldSource) -> bool {
         self.all_fields().any(|field| field.source == *source)
     }

@@ -67,6 +67,7 @@ pub fn epoch_ms(call: &mut Call<'_, '_>) {
 pub fn format(call: &mut Call<'_, '_>, format: &TimeFormat) {
     let mut last = None::<(_, Span)>;
     call.each(|call, row| {
+        let before = call.context.copies.len();
         let (time, context) = (call.time(0, row)?, &mut *call.context);
         // In a busy log, most stamps are the one before. Each record still has its own copy.
         let span = match last {
@@ -75,7 +76,9 @@ pub fn format(call: &mut Call<'_, '_>, format: &TimeFormat) {
                 format.write(time, &context.clock.zone, to)
             }),
         };
-        last = (span.len() <= call.room(row)).then_some((time, span));
+        // What does not fit is taken out of the copies again.
+        let fits = call.context.copies.len() - before <= call.room(row);
+        last = fits.then_some((time, span));
         Ok(Cell::OtherText(span))
     });
 }
