@@ -18,6 +18,7 @@ use crate::{Result, hash};
 const UNIT: usize = size_of::<u32>();
 const TAG_SHIFT: u32 = 30;
 const END_MASK: u32 = (1 << TAG_SHIFT) - 1;
+const CACHE_LINE: usize = 64;
 const FIRST_SLOTS: usize = 1 << 10;
 /// Entries have 32 bits.
 pub const LARGEST: usize = (16 << 30) - 2 * UNIT;
@@ -70,7 +71,7 @@ impl Table {
         let limit = limit.min(LARGEST);
         let random = RandomState::new();
         Ok(Self {
-            rows: Buffer::growing(limit + PADDING)?,
+            rows: Buffer::new(limit + PADDING, limit)?,
             len: 0,
             count: 0,
             header: UNIT * (1 + width),
@@ -104,7 +105,7 @@ impl Table {
         self.rows[start + len..end].fill(0);
         let entry = (start / UNIT) as u32;
         let (view, key) = (self.view(), self.view().key(entry));
-        if let Some(earlier) = view.search(view.hash(key), |it| it.text == key.text) {
+        if let Some(earlier) = view.find(key, view.hash(key)) {
             return Ok(match view.row(earlier) == view.row(entry) {
                 true => Added::Yes,
                 false => Added::KeyIsTaken,
@@ -157,7 +158,7 @@ impl<'a> View<'a> {
     /// Puts the entry of each of `rows` whose key is there in `entries`. Returns a bit for each of
     /// those, and for each to which `key_of` gives no key.
     ///
-    /// All keys are hashed before any is searched for, so that their cache misses overlap.
+    /// All keys are hashed, then all slots are read, then all rows, so that cache misses overlap.
     #[inline(always)]
     pub fn find_all<'k>(
         self,
@@ -175,21 +176,31 @@ impl<'a> View<'a> {
                 None => others |= 1 << row,
             }
         }
-        let (mut found, mut keyless) = (rows, 0);
-        for row in bits(rows ^ others) {
-            match self.search(hashes[row], |key| short(key) == Some(words[row])) {
-                Some(entry) => entries[row] = entry,
+        let mut keyless = 0;
+        for row in bits(others) {
+            let key = key_of(row);
+            keyless |= u64::from(key.is_none()) << row;
+            hashes[row] = key.map_or(0, |key| self.hash(key));
+            prefetch(self.slots, self.slot_index(hashes[row]));
+        }
+        let mut found = rows ^ keyless;
+        for row in bits(found) {
+            match self.search(hashes[row], |_| true) {
+                Some(entry) => {
+                    entries[row] = entry;
+                    prefetch(self.rows, UNIT * entry as usize);
+                    prefetch(self.rows, UNIT * entry as usize + CACHE_LINE - 1);
+                }
                 None => found ^= 1 << row,
             }
         }
-        for row in bits(others) {
-            hashes[row] = key_of(row).map_or(0, |key| self.hash(key));
-            prefetch(self.slots, self.slot_index(hashes[row]));
+        for row in bits(found & !others) {
+            if short(self.key(entries[row])) != Some(words[row]) {
+                others |= 1 << row;
+            }
         }
-        for row in bits(others) {
-            let long = key_of(row);
-            keyless |= u64::from(long.is_none()) << row;
-            match long.and_then(|long| self.search(hashes[row], |key| key.text == long.text)) {
+        for row in bits(found & others) {
+            match key_of(row).and_then(|key| self.find(key, hashes[row])) {
                 Some(entry) => entries[row] = entry,
                 None => found ^= 1 << row,
             }
@@ -198,12 +209,17 @@ impl<'a> View<'a> {
     }
 
     #[inline(always)]
-    fn search(self, hash: u64, is_it: impl Fn(Line<'a>) -> bool) -> Option<u32> {
+    fn find(self, key: Line<'_>, hash: u64) -> Option<u32> {
+        self.search(hash, |entry| self.key(entry).text == key.text)
+    }
+
+    #[inline(always)]
+    fn search(self, hash: u64, is_it: impl Fn(u32) -> bool) -> Option<u32> {
         let mut probe = hash;
         loop {
             let slot = self.slots[self.slot_index(probe)];
             let entry = (slot as u32).checked_sub(1)?;
-            if (slot ^ hash) >> 32 == 0 && is_it(self.key(entry)) {
+            if (slot ^ hash) >> 32 == 0 && is_it(entry) {
                 return Some(entry);
             }
             probe = probe.wrapping_add(1);

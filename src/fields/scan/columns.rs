@@ -115,13 +115,6 @@ fn words(block: Block, inside: u64) -> u64 {
 #[inline(always)]
 pub fn in_first_block(separator: &Separator, wanted: &WantedColumns, rows: &mut Rows<'_>) -> u64 {
     let (lines, width, all) = (rows.lines, rows.width, low_bits(rows.lines.len()));
-    let cuts_of = |line: Line<'_>| match *separator {
-        Separator::Byte(byte) => line.block(0).eq(byte) & line.inside(0) | end_bit(line.inside(0)),
-        _ => {
-            let words = words(line.block(0), line.inside(0));
-            words ^ words << 1
-        }
-    };
     // How many cuts come before a column's end.
     let cuts_before = |range: ColumnRange| match separator {
         Separator::Byte(_) => range.first as u32 - 1,
@@ -129,14 +122,14 @@ pub fn in_first_block(separator: &Separator, wanted: &WantedColumns, rows: &mut 
     };
     let suits = |&(range, _): &(ColumnRange, usize)| {
         let is_single = range.first == range.last && (1..=32).contains(&range.first);
-        is_single && cuts_before(range) < cuts_of(lines[0]).count_ones()
+        is_single && cuts_before(range) < first_cuts(lines[0], separator).count_ones()
     };
     if matches!(separator, Separator::Bytes(_)) || !wanted.0.iter().all(suits) {
         return all;
     }
     let (mut cuts, mut left) = ([0; BATCH], 0);
     for (cuts, &line) in cuts.iter_mut().zip(lines) {
-        *cuts = cuts_of(line);
+        *cuts = first_cuts(line, separator);
     }
     let gap = u32::from(matches!(separator, Separator::Byte(_)));
     for &(range, slot) in &wanted.0 {
@@ -155,6 +148,15 @@ pub fn in_first_block(separator: &Separator, wanted: &WantedColumns, rows: &mut 
         }
     }
     left
+}
+
+#[inline(always)]
+fn first_cuts(line: Line<'_>, separator: &Separator) -> u64 {
+    let (block, inside) = (line.block(0), line.inside(0));
+    match *separator {
+        Separator::Byte(byte) => block.eq(byte) & inside | end_bit(inside),
+        _ => words(block, inside) ^ words(block, inside) << 1,
+    }
 }
 
 /// The bit for the end of the record, given the bits inside it, if the end is in this block.
