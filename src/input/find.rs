@@ -9,7 +9,9 @@ use super::glob::{Dialect, Glob, Step, is_glob};
 use super::walk::{Found, Visit, half_committed, walk_glob, walk_path};
 use super::written::also_an_input;
 use crate::error::{Error, Result, printable};
-use crate::store::{COMMITTING, FileKind, Stores, is_absence, is_remote, status_of};
+use crate::store::{
+    COMMITTING, Entries, FileKind, Search, Stores, is_absence, is_remote, status_of,
+};
 
 /// Visits all that one of an input's paths stands for.
 pub(super) fn find(
@@ -68,14 +70,18 @@ pub(super) fn find(
     }
 }
 
-/// Fails if the commit of a remote folder has not ended.
-pub(super) fn refuse_half_committed(folder: &Path, stores: &Stores) -> Result<()> {
-    let is_marked = stores.of(folder)?.status(&folder.join(COMMITTING)).is_ok();
-    if is_marked {
-        Err(half_committed(folder))
-    } else {
-        Ok(())
-    }
+/// Fails if a remote `path` is inside a folder whose commit has not ended. The walk sees only the
+/// folders below it.
+pub(super) fn refuse_half_committed(path: &Path, stores: &Stores) -> Result<()> {
+    let above = path.ancestors().skip(1).take_while(|it| is_remote(it));
+    let searches = above.map(|folder| Search {
+        folder: folder.into(),
+        start: COMMITTING.into(),
+    });
+    let listed = stores.of(path)?.list_ahead(searches.collect());
+    let is_marked = |entries: &Entries| entries.iter().any(|(name, _)| name == COMMITTING);
+    let marked = listed.iter().find(|(_, entries)| is_marked(entries));
+    marked.map_or(Ok(()), |(search, _)| Err(half_committed(&search.folder)))
 }
 
 impl Input {

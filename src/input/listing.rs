@@ -21,7 +21,7 @@ use crate::cancel::lock;
 use crate::engine::{Context, Engine};
 use crate::error::{Error, Result};
 use crate::stats::Tally;
-use crate::store::{File, FileKind, Identity, Status, Stores, is_remote, remote_parent};
+use crate::store::{File, FileKind, Identity, Status, Stores, is_remote};
 
 /// What a job may keep for each file beside the listing, such as the number of its first task.
 const BOOKKEEPING: usize = 16;
@@ -184,11 +184,8 @@ impl Listing {
                     }
                     Ok(is_admitted)
                 })?;
-                // A file that is named is found without a look at its folder.
-                if let Some(folder) = remote_parent(path)
-                    && checked_folder.replace(folder) != Some(folder)
-                {
-                    refuse_half_committed(folder, stores)?;
+                if is_remote(path) && checked_folder.replace(path.parent()) != Some(path.parent()) {
+                    refuse_half_committed(path, stores)?;
                 }
             }
         }

@@ -5,6 +5,7 @@
 //! `faulty` store in between, to make any operation fail.
 
 mod access;
+mod content;
 mod entries;
 mod faulty;
 mod file;
@@ -31,7 +32,7 @@ pub use faulty::{Faults, Operation};
 pub(crate) use file::File;
 pub(crate) use local::{names_open_file, status_of};
 pub(crate) use staging::is_bookkeeping;
-pub(crate) use url::{is_remote, refuse_url, remote_parent};
+pub(crate) use url::{is_remote, refuse_url};
 
 use self::faulty::Faulty;
 use self::local::Local;

@@ -3,24 +3,22 @@
 //! A mount point, such as a container's volume, cannot be moved or replaced. Such a file is copied
 //! over when it is complete, and such a folder is staged inside itself and gets its files one by one.
 
-use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs::{self, File, OpenOptions};
-use std::hash::BuildHasher;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rustix::fs::{Access, CWD, RenameFlags, access, renameat_with};
 use rustix::io::Errno;
 
 use super::access::copy_access;
+use super::content::Content;
 use super::local::{sync, unless_unsupported};
 use super::staging::{Staging, is_bookkeeping};
 use super::{Handle, NewOutput, SUCCESS, Staged};
-use crate::cancel::{Cancel, lock};
+use crate::cancel::Cancel;
 use crate::error::printable;
 use crate::platform;
 
@@ -118,14 +116,12 @@ impl Staged for StagedFile {
 
 pub(super) struct StagedFolder {
     staging: Staging,
-    content: PathBuf,
+    content: Content,
     /// Where it goes, with links followed.
     target: PathBuf,
     is_mount_point: bool,
     cancel: Cancel,
     opened: AtomicUsize,
-    /// Hashes of the names made, kept only if the file system takes some names for others.
-    made: Option<Mutex<HashSet<u64>>>,
 }
 
 impl StagedFolder {
@@ -139,13 +135,11 @@ impl StagedFolder {
             true => Staging::inside(&target, output.cancel),
             false => Staging::beside(&target, output.cancel),
         }?;
-        let content = staging.join("new");
-        fs::create_dir(&content)?;
+        let content = Content::new(&staging)?;
         if replaces && !is_mount_point {
             // Before it is filled, so that its files inherit what they would have in the old one.
-            copy_access(&target, &File::open(&content)?)?;
+            copy_access(&target, &File::open(&content.path)?)?;
         }
-        let ignores_case = staging.join("NEW").exists();
         Ok(Self {
             staging,
             content,
@@ -153,7 +147,6 @@ impl StagedFolder {
             is_mount_point,
             cancel: output.cancel.clone(),
             opened: 0.into(),
-            made: ignores_case.then(Mutex::default),
         })
     }
 
@@ -174,10 +167,10 @@ impl StagedFolder {
     fn keep_access(&self, new: &Path) -> io::Result<()> {
         let old = self
             .target
-            .join(new.strip_prefix(&self.content).unwrap_or(new));
+            .join(new.strip_prefix(&self.content.path).unwrap_or(new));
         match old.metadata() {
             Ok(was)
-                if new != self.content
+                if new != self.content.path
                     && was.file_type() == new.symlink_metadata()?.file_type() =>
             {
                 copy_access(&old, &File::open(new)?)
@@ -188,7 +181,7 @@ impl StagedFolder {
 
     /// The folder that is replaced ends up in the staging folder.
     fn exchange(&self, replaces: bool) -> io::Result<()> {
-        let (content, target) = (&self.content, &self.target);
+        let (content, target) = (&self.content.path, &self.target);
         let flags = match replaces {
             true => RenameFlags::EXCHANGE,
             false => RenameFlags::NOREPLACE,
@@ -223,10 +216,10 @@ impl StagedFolder {
         };
         move_marker(&self.target, &old)?;
         move_entries(&self.target, &old).or_else(put_back)?;
-        move_entries(&self.content, &self.target)
-            .and_then(|()| move_marker(&self.content, &self.target))
+        move_entries(&self.content.path, &self.target)
+            .and_then(|()| move_marker(&self.content.path, &self.target))
             .or_else(|cause| {
-                move_entries(&self.target, &self.content).and_then(|()| put_back(cause))
+                move_entries(&self.target, &self.content.path).and_then(|()| put_back(cause))
             })?;
         sync(&File::open(&self.target)?)
     }
@@ -235,46 +228,23 @@ impl StagedFolder {
 impl Staged for StagedFolder {
     fn open(&self, name: &Path) -> io::Result<Box<dyn Handle>> {
         self.opened.fetch_add(1, Relaxed);
-        let mut folder = self.content.clone();
-        // Not `create_dir_all`, which would bring back a staging folder that a signal has removed.
-        for part in name.parent().into_iter().flatten() {
-            folder.push(part);
-            match fs::create_dir(&folder) {
-                Err(cause) if cause.kind() != ErrorKind::AlreadyExists => return Err(cause),
-                _ => {}
-            }
-        }
-        let path = self.content.join(name);
-        let mut made = self.made.as_ref().map(lock);
-        if let Some(made) = &mut made {
-            let hash = made.hasher().hash_one(name);
-            if made.insert(hash) && path.exists() {
-                return Err(io::Error::other(
-                    "the file system takes it for the name of another output; \
-                     write to a case-sensitive one, or put the names in one case",
-                ));
-            }
-        }
-        let mut options = OpenOptions::new();
-        Ok(Box::new(
-            options.read(true).write(true).create(true).open(path)?,
-        ))
+        self.content.open(name)
     }
 
     fn local_folder(&self) -> &Path {
-        &self.content
+        &self.content.path
     }
 
     fn sync(&self) -> io::Result<()> {
         if self.target.is_dir() {
-            self.visit(&self.content, &|new| self.keep_access(new))?;
+            self.visit(&self.content.path, &|new| self.keep_access(new))?;
         }
         if self.opened.load(Relaxed) > SYNCED_ONE_BY_ONE
-            && let Some(synced) = platform::sync_file_system(&File::open(&self.content)?)
+            && let Some(synced) = platform::sync_file_system(&File::open(&self.content.path)?)
         {
             return unless_unsupported(synced);
         }
-        self.visit(&self.content, &|path| sync(&File::open(path)?))
+        self.visit(&self.content.path, &|path| sync(&File::open(path)?))
     }
 
     fn commit(&self, replaces: bool) -> io::Result<()> {

@@ -108,13 +108,6 @@ pub(crate) fn is_remote(path: &Path) -> bool {
     scheme_of(path).is_some()
 }
 
-/// The folder of a remote file in a store that marks unfinished commits.
-pub(crate) fn remote_parent(path: &Path) -> Option<&Path> {
-    let url = Url::parse(path).ok()??;
-    let has_parent = url.scheme == Scheme::S3 && !url.path.trim_matches('/').is_empty();
-    path.parent().filter(|_| has_parent)
-}
-
 /// Fails if `path` is a URL. The message has only its scheme, as the rest may hold a password.
 pub(crate) fn refuse_url(path: &Path) -> Result<()> {
     let Some(scheme) = scheme_of(path) else {

@@ -11,13 +11,20 @@ use crate::cancel::{Cancel, PATIENCE};
 /// One thread moves about a gigabyte a second.
 const MOST_THREADS: usize = 8;
 
+pub(super) fn network_threads() -> usize {
+    static THREADS: OnceLock<usize> = OnceLock::new();
+    *THREADS.get_or_init(|| {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        cores.div_ceil(4).min(MOST_THREADS)
+    })
+}
+
 /// Starts the threads on first use.
 pub(in crate::store) fn runtime() -> io::Result<&'static Runtime> {
     static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
     let built = RUNTIME.get_or_init(|| {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Builder::new_multi_thread()
-            .worker_threads(cores.div_ceil(4).min(MOST_THREADS))
+            .worker_threads(network_threads())
             .max_blocking_threads(MOST_THREADS)
             .thread_name("kway-network")
             .enable_all()

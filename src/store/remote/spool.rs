@@ -1,17 +1,18 @@
 //! A local folder in which a remote folder's files wait to be uploaded.
 
-use std::fs::{self, DirBuilder, OpenOptions};
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, printable};
+use crate::store::content::Content;
 use crate::store::staging::Staging;
 use crate::store::{Handle, NewOutput};
 
 /// Vanishes when it is dropped or the job is abandoned. The next job clears a killed one's.
 pub(in crate::store) struct Spool {
-    content: PathBuf,
+    content: Content,
     _staging: Staging,
 }
 
@@ -19,9 +20,9 @@ impl Spool {
     pub(in crate::store) fn new(output: &NewOutput<'_>) -> io::Result<Self> {
         let made = Staging::beside(&output.spare_folder.join("upload"), output.cancel);
         let staging = made.map_err(|cause| unusable(output.spare_folder, cause))?;
-        let content = staging.join("new");
+        let content = Content::new(&staging)?;
         // The folder around it is often shared with other users.
-        DirBuilder::new().mode(0o700).create(&content)?;
+        fs::set_permissions(&content.path, Permissions::from_mode(0o700))?;
         Ok(Self {
             content,
             _staging: staging,
@@ -29,36 +30,20 @@ impl Spool {
     }
 
     pub(in crate::store) fn path(&self) -> &Path {
-        &self.content
+        &self.content.path
     }
 
     /// Makes a file, or opens it again.
     pub(in crate::store) fn open(&self, name: &Path) -> io::Result<Box<dyn Handle>> {
         key_of(name)?;
-        let path = self.content.join(name);
-        // Not `create_dir_all`, which would bring back a spool that a signal has just removed.
-        let folders: Vec<_> = path
-            .ancestors()
-            .skip(1)
-            .take_while(|it| *it != self.content)
-            .collect();
-        for folder in folders.into_iter().rev() {
-            match fs::create_dir(folder) {
-                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
-                made => made?,
-            }
-        }
-        let mut options = OpenOptions::new();
-        Ok(Box::new(
-            options.read(true).write(true).create(true).open(path)?,
-        ))
+        self.content.open(name)
     }
 
     /// The name and the length of every file, at any depth, in order.
     pub(in crate::store) fn files(&self) -> io::Result<Vec<(String, u64)>> {
         let (mut files, mut folders) = (Vec::new(), vec![PathBuf::new()]);
         while let Some(folder) = folders.pop() {
-            for entry in fs::read_dir(self.content.join(&folder))? {
+            for entry in fs::read_dir(self.content.path.join(&folder))? {
                 let entry = entry?;
                 let name = folder.join(entry.file_name());
                 if entry.file_type()?.is_dir() {

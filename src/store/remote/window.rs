@@ -4,24 +4,31 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
 
 use tokio::sync::Semaphore;
 use tokio::task::AbortHandle;
 
 use super::fetch::{Source, fetch};
-use super::runtime::{copy_of, runtime};
+use super::runtime::{copy_of, network_threads, runtime};
 use crate::cancel::{Cancel, PATIENCE, lock};
 use crate::memory::{KIB, MIB};
 use crate::platform;
 
 /// Readers see a segment's bytes a page at a time.
 pub(super) const PAGE: usize = 256 * KIB;
-/// The window is one part in this many of a job's memory.
-const SHARE: usize = 6;
+/// The window is one part in this many of the memory that a job has above [`SMALL_JOB`].
+const SHARE: usize = 5;
+const SMALL_JOB: usize = 32 * MIB;
 const MOST_REQUESTS: usize = 32;
 /// Enough for as many of the largest.
 const LARGEST: usize = 256 * MIB;
+/// What is worth fetching ahead, for each network thread, from a server that answers at once.
+const NEARBY: usize = 16 * MIB;
+/// And how much more for each millisecond that it takes. AWS takes 15 or more.
+const PER_MILLISECOND: usize = 12 * MIB;
 
 pub(super) struct Window {
     size: usize,
@@ -30,6 +37,8 @@ pub(super) struct Window {
     claims: Arc<()>,
     /// Each request holds a connection, with its descriptor and its buffer.
     requests: Semaphore,
+    /// The shortest wait so far for a request's first bytes, in milliseconds.
+    delay: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -42,9 +51,10 @@ struct Pool {
 impl Window {
     pub(super) fn new(memory: usize) -> Self {
         Self {
-            size: (memory / SHARE).clamp(4 * MIB, LARGEST),
+            size: (memory.saturating_sub(SMALL_JOB) / SHARE).clamp(4 * MIB, LARGEST),
             pool: Mutex::default(),
             claims: Arc::default(),
+            delay: usize::MAX.into(),
             requests: Semaphore::new((platform::descriptor_limit() / 8).clamp(1, MOST_REQUESTS)),
         }
     }
@@ -65,7 +75,9 @@ impl Window {
 
     /// What each claim may fill.
     pub(super) fn share(&self) -> usize {
-        self.size / (Arc::strong_count(&self.claims) - 1).max(1)
+        let for_delay = self.delay.load(Relaxed).saturating_mul(PER_MILLISECOND);
+        let useful = for_delay.max(NEARBY * network_threads());
+        useful.min(self.size / (Arc::strong_count(&self.claims) - 1).max(1))
     }
 
     /// Empty pages for `len` bytes, if there is room.
@@ -183,7 +195,14 @@ impl Filling {
     async fn run(self, source: Arc<dyn Source>, range: Range<u64>, mut pages: Vec<Vec<u8>>) {
         let (arrivals, mut index) = (&*self.0, 0);
         let _permit = arrivals.window.requests.acquire().await;
+        let mut asked = Some(Instant::now());
         let fetched = fetch(&*source, range, |mut bytes| {
+            if let Some(asked) = asked.take() {
+                arrivals
+                    .window
+                    .delay
+                    .fetch_min(asked.elapsed().as_millis() as usize, Relaxed);
+            }
             while !bytes.is_empty() {
                 let (page, len) = (&mut pages[index], PAGE.min(arrivals.len - index * PAGE));
                 let fitting;

@@ -38,7 +38,7 @@ use crate::error::printable;
 use crate::memory::MIB;
 
 /// The code, the certificates and the connections.
-const MEMORY: usize = 10 * MIB;
+const MEMORY: usize = 8 * MIB;
 /// A folder with more entries than one page is listed in its turn, to keep the memory small.
 const MOST_LISTED_AHEAD: usize = 1000;
 

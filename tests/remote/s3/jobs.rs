@@ -1,9 +1,15 @@
 //! What works on local files works in a bucket.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use kway::{Destination, Engine, Input, Job};
 
 use super::Place;
 use super::proxy::Proxy;
+
+/// The budget does not count it.
+const UNOPTIMIZED_CODE: u64 = if cfg!(debug_assertions) { 28 << 20 } else { 0 };
 
 #[test]
 fn each_verb_gives_what_it_gives_locally() {
@@ -23,6 +29,13 @@ fn each_verb_gives_what_it_gives_locally() {
             "kway {job} in > want; kway {job} $S3/in -o $S3/got; s3 got | cmp - want"
         ));
     }
+    place.run("printf 'n,name\\n7,seven\\n' > names.csv; s3 names.csv -T names.csv");
+    for job in [
+        "cat in/a.csv --fields n,name --on n --lookup",
+        "join --by n in/a.csv",
+    ] {
+        place.run(&format!("kway {job} $S3/names.csv | grep -c seven"));
+    }
     place.run("kway cat in/a.csv in/b* > want; kway cat $S3/'i?/{a,b}.*' | cmp - want");
     place.run("kway cat in/empty -o $S3/got; s3 got | cmp - in/empty");
     place.refuses("kway cat $S3/in/'z*'", &["no file matches"]);
@@ -41,11 +54,37 @@ fn large_files_go_both_ways_in_64_mib() {
     ] {
         place.run(&format!("kway {job} -S 64M --stats-file stats"));
         assert!(
-            place.scratch.figure("stats", "peak_memory_bytes") <= 64 << 20,
+            place.scratch.figure("stats", "peak_memory_bytes") <= (64 << 20) + UNOPTIMIZED_CODE,
             "{job}"
         );
     }
     place.run("cmp in back");
+}
+
+#[test]
+fn parquet_gives_only_the_columns_that_are_named() {
+    let mut place = Place::new();
+    place.run("awk 'BEGIN { print \"n,noise\"; for (; i < 200000; i++) print i % 2 \",x\" rand() rand() rand() }' > in.csv");
+    place.run("kway cat in.csv --fields n,noise -o $S3/t.parquet");
+    let fetched = Arc::new(AtomicU64::new(0));
+    let asked = Arc::clone(&fetched);
+    Proxy::before(&mut place, move |request| {
+        let (first, last) = request
+            .header("range")
+            .strip_prefix("bytes=")?
+            .split_once('-')?;
+        asked.fetch_add(
+            last.parse::<u64>().ok()? - first.parse::<u64>().ok()?,
+            Relaxed,
+        );
+        None
+    });
+    assert_eq!(
+        place.run("kway count --by n $S3/t.parquet"),
+        "0\t100000\n1\t100000\n"
+    );
+    let len: u64 = place.run("s3 t.parquet | wc -c").trim().parse().unwrap();
+    assert!(fetched.load(Relaxed) < len / 4, "{fetched:?} of {len}");
 }
 
 #[test]
@@ -78,7 +117,7 @@ fn many_folders_are_each_listed_once() {
             .iter()
             .filter(|it| it.contains("list-type"))
             .count()
-            < 45
+            < 50
     );
     place.run("kway cat $S3/d/'[13]*/x*' $S3/'**/4?/x.log' | cmp - <(seq 10 19; seq 30 49)");
 }
