@@ -146,7 +146,7 @@ impl Input {
     }
 
     /// Promises that the mapper looks only at fields, and never at a record's own text. Only the
-    /// columns that hold them are then read of a Parquet file, whose records are left empty.
+    /// columns that hold them are then read of a Parquet file, and its records' text may be anything.
     #[must_use]
     pub fn fields_only(mut self) -> Self {
         self.is_fields_only = true;

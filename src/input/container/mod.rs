@@ -18,7 +18,7 @@ pub(super) use kind::Kind;
 pub(super) use pieces::{Cursor, Pieces};
 pub(crate) use schema::{Bounds, Column, ColumnType, Schema, Sieve, Wanted};
 pub(crate) use table::{Mark, Spelling, Table};
-pub(crate) use writer::RowWriter;
+pub(crate) use writer::{Grid, RowWriter};
 
 use super::Input;
 

@@ -1,6 +1,7 @@
 //! Where a piece puts its rows.
 
 use std::io;
+use std::slice::ChunksExactMut;
 
 use super::{Mark, Spelling, Table};
 use crate::input::{InputFile, Reading};
@@ -113,6 +114,30 @@ impl<'a> RowWriter<'a> {
         self.len += 1;
     }
 
+    /// Adds up to `most` rows of `row_len` bytes each, for the caller to fill, unless such rows are
+    /// too long for that. The chunk is not full.
+    pub(crate) fn grid(&mut self, row_len: usize, most: usize) -> Option<Grid<'_>> {
+        let (start, stride, first_row) = (self.len, row_len + 1, self.table.rows());
+        let rows = ((self.wanted - start).div_ceil(stride))
+            .min(self.table.most_rows - first_row)
+            .min(most);
+        if start + rows * stride > self.room || row_len > self.reading.max_record {
+            return None;
+        }
+        self.len += rows * stride;
+        let (bytes, terminator) = (&mut self.bytes[start..self.len], self.file.terminator());
+        (bytes.chunks_exact_mut(stride)).for_each(|row| row[row_len] = terminator);
+        (self.table.ends).extend((0..rows).map(|row| (start + row * stride + row_len) as u32));
+        Some(Grid {
+            bytes,
+            start,
+            stride,
+            filled: 0,
+            columns: self.table.marks.chunks_exact_mut(self.table.most_rows),
+            first_row,
+        })
+    }
+
     #[cold]
     fn make_room(&mut self, len: usize) -> io::Result<()> {
         // Marks are of 32 bits, and rows that are empty still end.
@@ -125,5 +150,51 @@ impl<'a> RowWriter<'a> {
         }
         self.room = largest;
         Ok(())
+    }
+}
+
+/// Rows of one length, which are filled a wanted column at a time.
+pub(crate) struct Grid<'a> {
+    bytes: &'a mut [u8],
+    /// Where those are in the chunk.
+    start: usize,
+    stride: usize,
+    /// So much of each row is taken.
+    filled: usize,
+    /// The marks of the columns that are left.
+    columns: ChunksExactMut<'a, Mark>,
+    first_row: usize,
+}
+
+impl Grid<'_> {
+    pub(crate) fn rows(&self) -> usize {
+        self.bytes.len() / self.stride
+    }
+
+    /// Gives the next column a cell of `width` bytes in each row. `write` puts a value at the start
+    /// of one, and gives its length.
+    #[inline]
+    pub(crate) fn column<T>(
+        &mut self,
+        width: usize,
+        values: impl Iterator<Item = Option<T>>,
+        mut write: impl FnMut(T, &mut [u8]) -> (usize, Spelling),
+    ) {
+        let marks = self.columns.next().expect("a wanted column");
+        let cell = self.filled..self.filled + width;
+        let mut start = self.start + cell.start;
+        let rows = (self.bytes.chunks_exact_mut(self.stride)).zip(&mut marks[self.first_row..]);
+        for ((row, mark), value) in rows.zip(values) {
+            if let Some(value) = value {
+                let (len, spelling) = write(value, &mut row[cell.clone()]);
+                *mark = Mark {
+                    start: start as u32,
+                    end: (start + len) as u32,
+                    spelling,
+                };
+            }
+            start += self.stride;
+        }
+        self.filled = cell.end;
     }
 }

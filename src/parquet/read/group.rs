@@ -6,10 +6,11 @@ use std::sync::Arc;
 use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
 
 use super::bounds;
+use super::buffers::Buffers;
 use super::footer::Footer;
 use super::leaf::Leaf;
 use super::pages::{Allowance, Pages};
-use super::row::Assembler;
+use super::row::{self, Assembler};
 use super::tree::{Kind, Node, Tree};
 use crate::codec::Shortage;
 use crate::input::container::{Container, Piece, RowWriter, Schema, Wanted};
@@ -28,6 +29,7 @@ struct ParquetFile(Arc<Parts>);
 
 struct Parts {
     file: Arc<File>,
+    buffers: Buffers,
     footer: Footer,
     tree: Tree,
     schema: Arc<Schema>,
@@ -39,6 +41,7 @@ pub(crate) fn open(file: Arc<File>, len: u64) -> io::Result<Box<dyn Container>> 
     let (tree, schema) = Tree::of(footer.metadata.file_metadata().schema_descr())?;
     Ok(Box::new(ParquetFile(Arc::new(Parts {
         file,
+        buffers: Buffers::default(),
         footer,
         tree,
         schema: Arc::new(schema),
@@ -59,7 +62,12 @@ impl Parts {
     }
 
     fn pages(&self, chunk: &ColumnChunkMetaData, allowance: &Arc<Allowance>) -> io::Result<Pages> {
-        Pages::open(&self.file, chunk, self.footer.range_of(chunk)?, allowance)
+        Pages::open(
+            (&self.file, &self.buffers),
+            chunk,
+            self.footer.range_of(chunk)?,
+            allowance,
+        )
     }
 
     /// Whether the statistics of `group` show that the job wants none of its rows.
@@ -94,7 +102,7 @@ impl Parts {
                 true => (most_memory(chunk), size(chunk.compressed_size())),
                 false => self.page_memory(chunk)?,
             };
-            held += Leaf::memory(chunk) + pages;
+            held += Leaf::MEMORY + pages;
             passing = passing.max(stored);
         }
         Ok(held + passing)
@@ -223,14 +231,11 @@ impl Group {
             rows.leave_out(std::mem::take(&mut self.rows_left));
         }
         while self.rows_left > 0 && !rows.is_full() {
-            for (position, assembler) in self.assemblers.iter_mut().enumerate() {
-                match self.wanted.whole_rows {
-                    true => assembler.write_json(rows)?,
-                    false => assembler.write_bare(position, rows)?,
-                }
-            }
-            rows.end_row();
-            self.rows_left -= 1;
+            let most = self.rows_left.try_into().unwrap_or(usize::MAX);
+            self.rows_left -= match self.wanted.whole_rows {
+                true => row::write_whole(&mut self.assemblers[0], most, rows),
+                false => row::write_values(&mut self.assemblers, most, rows),
+            }? as u64;
         }
         if self.rows_left == 0 {
             self.assemblers.iter_mut().try_for_each(Assembler::finish)?;

@@ -8,7 +8,7 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use parquet::basic::{Compression, Encoding};
+use parquet::basic::Encoding;
 use parquet::column::page::Page;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::ColumnDescPtr;
@@ -54,12 +54,7 @@ struct OpenPage {
 
 impl Leaf {
     /// What one takes beside its pages.
-    pub(super) fn memory(chunk: &ColumnChunkMetaData) -> usize {
-        match chunk.compression() {
-            Compression::ZSTD(_) => 128 * KIB,
-            _ => 16 * KIB,
-        }
-    }
+    pub(super) const MEMORY: usize = 16 * KIB;
 
     /// What a dictionary takes whose page is `len` bytes long, at most.
     pub(super) fn dictionary_memory(chunk: &ColumnChunkMetaData, len: usize) -> usize {
@@ -72,7 +67,7 @@ impl Leaf {
         pages: Pages,
         allowance: &Arc<Allowance>,
     ) -> io::Result<Self> {
-        allowance.hold(Self::memory(chunk))?;
+        allowance.hold(Self::MEMORY)?;
         Ok(Self {
             at: 0,
             len: 0,
@@ -119,6 +114,21 @@ impl Leaf {
         let has_value = self.definition()? == self.defined;
         self.at += 1;
         Ok(has_value.then(|| self.words[(self.at - 1) % WINDOW]))
+    }
+
+    /// The word of each entry that is decoded and not yet taken, and whether it has a value.
+    #[inline(always)]
+    pub(super) fn window(&self) -> impl ExactSizeIterator<Item = (u64, bool)> {
+        let (entries, defined) = (self.at..self.len, self.defined);
+        let entries = self.words[entries.clone()]
+            .iter()
+            .zip(&self.definitions[entries]);
+        entries.map(move |(&word, &definition)| (word, definition == defined))
+    }
+
+    /// Takes `count` of those.
+    pub(super) fn advance(&mut self, count: usize) {
+        self.at += count;
     }
 
     /// What the last word that was taken points into.

@@ -1,10 +1,11 @@
 //! Reads a Parquet file as a container whose pieces are its row groups.
 //!
-//! The `parquet` crate parses the `footer` and decompresses `pages`. Each `leaf` column is decoded
+//! The `parquet` crate parses the `footer` and the headers of `pages`. Each `leaf` column is decoded
 //! a window at a time, and a `group` writes rows from those as its `tree` of types says, with each
 //! `scalar` as text. A row group whose `bounds` rule out every row is not read.
 
 mod bounds;
+mod buffers;
 mod encodings;
 mod footer;
 mod group;

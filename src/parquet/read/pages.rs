@@ -14,6 +14,7 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
 
+use super::buffers::Buffers;
 use super::hybrid::take_varint;
 use crate::cancel::lock;
 use crate::codec::Shortage;
@@ -118,12 +119,27 @@ impl PageSize {
 pub(super) struct Pages {
     reader: SerializedPageReader<Source>,
     source: Arc<Source>,
+    /// Absent if there is none, or if the crate does it.
+    decompress: Option<Decompress>,
+}
+
+/// Fills its second argument from its first, and says how far.
+type Decompress = fn(&[u8], &mut [u8]) -> Option<usize>;
+
+/// The quick codecs write into kept buffers, which the crate cannot.
+fn decompress_of(codec: Compression) -> Option<Decompress> {
+    Some(match codec {
+        Compression::SNAPPY => |from, to| snap::raw::Decoder::new().decompress(from, to).ok(),
+        Compression::ZSTD(_) => |from, to| zstd::zstd_safe::decompress(to, from).ok(),
+        Compression::LZ4_RAW => |from, to| lz4_flex::block::decompress_into(from, to).ok(),
+        _ => return None,
+    })
 }
 
 impl Pages {
     /// The pages of `chunk` are in `range`.
     pub(super) fn open(
-        file: &Arc<File>,
+        (file, buffers): (&Arc<File>, &Buffers),
         chunk: &ColumnChunkMetaData,
         range: Range<u64>,
         allowance: &Arc<Allowance>,
@@ -135,23 +151,62 @@ impl Pages {
                 state: Mutex::default(),
             }),
             allowance: Arc::clone(allowance),
+            buffers: buffers.clone(),
             is_compressed: chunk.compression() != Compression::UNCOMPRESSED,
         });
+        let decompress = decompress_of(chunk.compression());
         let reader = guarded(|| {
-            let moved = chunk
-                .clone()
-                .into_builder()
-                .set_dictionary_page_offset(None);
-            let moved = moved.set_data_page_offset(range.start as i64).build()?;
-            SerializedPageReader::new(Arc::clone(&source), &moved, 0, None)
+            let shown = ColumnChunkMetaData::builder(chunk.column_descr_ptr())
+                .set_compression(
+                    decompress.map_or(chunk.compression(), |_| Compression::UNCOMPRESSED),
+                )
+                .set_data_page_offset(range.start as i64)
+                .set_total_compressed_size(chunk.compressed_size());
+            SerializedPageReader::new(Arc::clone(&source), &shown.build()?, 0, None)
         })?;
-        Ok(Self { reader, source })
+        Ok(Self {
+            reader,
+            source,
+            decompress,
+        })
     }
 
     /// The caller holds the page's bytes against the allowance.
     pub(super) fn next(&mut self) -> io::Result<Option<Page>> {
         let page = guarded(|| self.reader.get_next_page());
-        page.map_err(|cause| self.source.bytes.failure().unwrap_or(cause))
+        let mut page = page.map_err(|cause| self.source.bytes.failure().unwrap_or(cause))?;
+        let (bytes, levels_len, decompress) = match (&mut page, self.decompress) {
+            (Some(Page::DataPage { buf, .. } | Page::DictionaryPage { buf, .. }), Some(it)) => {
+                (buf, 0, it)
+            }
+            (
+                Some(Page::DataPageV2 {
+                    buf,
+                    def_levels_byte_len,
+                    rep_levels_byte_len,
+                    is_compressed: true,
+                    ..
+                }),
+                Some(it),
+            ) => (
+                buf,
+                *def_levels_byte_len as usize + *rep_levels_byte_len as usize,
+                it,
+            ),
+            _ => return Ok(page),
+        };
+        let len = lock(&self.source.bytes.state).size.decoded;
+        let decoded = self.source.buffers.filled(len, |to| {
+            let parts =
+                (bytes.split_at_checked(levels_len)).zip(to.split_at_mut_checked(levels_len));
+            let ((levels, values), (first, rest)) = parts.ok_or(())?;
+            first.copy_from_slice(levels);
+            (rest.is_empty() || decompress(values, rest) == Some(rest.len()))
+                .then_some(())
+                .ok_or(())
+        });
+        *bytes = decoded.map_err(|()| damaged("a page cannot be decompressed"))?;
+        Ok(page)
     }
 
     /// Passes over a page, and reads only its header.
@@ -168,6 +223,7 @@ impl Pages {
 struct Source {
     bytes: Arc<Stored>,
     allowance: Arc<Allowance>,
+    buffers: Buffers,
     is_compressed: bool,
 }
 
@@ -198,9 +254,7 @@ impl ChunkReader for Source {
     fn get_bytes(&self, offset: u64, len: usize) -> Result<Bytes> {
         let size = lock(&self.bytes.state).size;
         (self.allowance.check(size.decoded + size.compressed)).map_err(unread)?;
-        let mut bytes = vec![0; len];
-        self.bytes.read(&mut bytes, offset).map_err(unread)?;
-        Ok(bytes.into())
+        (self.buffers.filled(len, |to| self.bytes.read(to, offset))).map_err(unread)
     }
 }
 

@@ -7,12 +7,67 @@ use super::leaf::Leaf;
 use super::scalar::Scalar;
 use super::text;
 use super::tree::{Kind, Node};
-use crate::input::container::{RowWriter, Spelling, damaged};
+use crate::input::container::{Grid, RowWriter, Spelling, damaged};
 use crate::memory::KIB;
 use crate::simd::digits;
 
 /// Long text is escaped so much at a time.
 const STEP: usize = 4 * KIB;
+
+/// An integer below this has at most eight digits.
+const SMALL: u64 = 100_000_000;
+/// Longer text is written row by row.
+const WIDEST_CELL: usize = 128;
+
+/// Writes up to `most` rows as JSON, and says how many.
+pub(super) fn write_whole(
+    root: &mut Assembler,
+    most: usize,
+    rows: &mut RowWriter<'_>,
+) -> io::Result<usize> {
+    write_each(most, rows, |rows| root.write_json(rows))
+}
+
+/// Writes up to `most` rows that have only the values of the wanted `columns`, and says how many.
+///
+/// Where each column's values fit in cells of one width, they are written a column at a time.
+pub(super) fn write_values(
+    columns: &mut [Assembler],
+    mut most: usize,
+    rows: &mut RowWriter<'_>,
+) -> io::Result<usize> {
+    for column in columns
+        .iter_mut()
+        .filter(|it| matches!(it.node.kind, Kind::Scalar(_)))
+    {
+        column.leaves[0].definition()?;
+        most = most.min(column.leaves[0].window().len());
+    }
+    let row_len: Option<usize> = columns.iter_mut().map(|it| it.measure(most)).sum();
+    let Some(mut grid) = row_len.and_then(|len| rows.grid(len, most)) else {
+        return write_each(most, rows, |rows| {
+            let mut columns = columns.iter_mut().enumerate();
+            columns.try_for_each(|(position, column)| column.write_bare(position, rows))
+        });
+    };
+    columns.iter_mut().for_each(|it| it.write_cells(&mut grid));
+    Ok(grid.rows())
+}
+
+#[inline]
+fn write_each(
+    most: usize,
+    rows: &mut RowWriter<'_>,
+    mut write: impl FnMut(&mut RowWriter<'_>) -> io::Result<()>,
+) -> io::Result<usize> {
+    let mut count = 0;
+    while count < most && !rows.is_full() {
+        write(rows)?;
+        rows.end_row();
+        count += 1;
+    }
+    Ok(count)
+}
 
 /// Reads the values of one node of the tree.
 pub(super) struct Assembler {
@@ -22,6 +77,8 @@ pub(super) struct Assembler {
     /// For each column of the schema, where it is among those that are marked inside the node.
     positions: Vec<Option<usize>>,
     text: Vec<u8>,
+    /// What holds each of the values that were last measured, if they are short.
+    cell_len: Option<usize>,
 }
 
 impl Assembler {
@@ -31,11 +88,55 @@ impl Assembler {
             leaves,
             positions,
             text: Vec::new(),
+            cell_len: None,
         }
     }
 
+    /// The length of a cell for any of the next `count` values, which are decoded.
+    fn measure(&mut self, count: usize) -> Option<usize> {
+        let Kind::Scalar(scalar) = self.node.kind else {
+            return None;
+        };
+        let entries = self.leaves[0].window().take(count);
+        let words = entries.map(|(word, has_value)| word * u64::from(has_value));
+        self.cell_len = match scalar {
+            Scalar::Text => (words.map(|it| span_of(it).len() as u32).max())
+                .map(|it| (it as usize).max(1).next_multiple_of(16))
+                .filter(|&it| it <= WIDEST_CELL),
+            Scalar::Integer if words.max() < Some(SMALL) => Some(8),
+            _ => scalar.longest_text(),
+        };
+        self.cell_len
+    }
+
+    /// Writes values that have been measured, as the grid's next column.
+    fn write_cells(&mut self, grid: &mut Grid<'_>) {
+        let (Kind::Scalar(scalar), Some(width)) = (&self.node.kind, self.cell_len) else {
+            return;
+        };
+        let (leaf, text) = (&mut self.leaves[0], &mut self.text);
+        let (bytes, values) = (leaf.bytes(), leaf.window().map(|it| it.1.then_some(it.0)));
+        match (scalar, width) {
+            (Scalar::Text, 16) => grid.column(16, values, |it, cell| copy::<16>(bytes, it, cell)),
+            (Scalar::Text, 32) => grid.column(32, values, |it, cell| copy::<32>(bytes, it, cell)),
+            (Scalar::Text, _) => grid.column(width, values, |it, cell| copy::<48>(bytes, it, cell)),
+            (Scalar::Integer, 8) => grid.column(8, values, |word, cell| {
+                let (digits, len) = digits::text(word);
+                cell[..8].copy_from_slice(&digits);
+                (len, Spelling::Number)
+            }),
+            _ => grid.column(width, values, |word, cell| {
+                text.clear();
+                let spelling = scalar.write(word, bytes, text);
+                cell[..text.len()].copy_from_slice(text);
+                (text.len(), spelling)
+            }),
+        }
+        leaf.advance(grid.rows());
+    }
+
     /// Writes the next value as JSON.
-    pub(super) fn write_json(&mut self, rows: &mut RowWriter<'_>) -> io::Result<()> {
+    fn write_json(&mut self, rows: &mut RowWriter<'_>) -> io::Result<()> {
         if self.leaves.is_empty() {
             return rows.text(b"{}");
         }
@@ -51,11 +152,7 @@ impl Assembler {
 
     /// Writes the next value with no quotes or escapes, as that of the wanted column at `position`.
     #[inline(always)]
-    pub(super) fn write_bare(
-        &mut self,
-        position: usize,
-        rows: &mut RowWriter<'_>,
-    ) -> io::Result<()> {
+    fn write_bare(&mut self, position: usize, rows: &mut RowWriter<'_>) -> io::Result<()> {
         let (start, leaf) = (rows.len(), &mut self.leaves[0]);
         let spelling = match self.node.kind {
             Kind::Scalar(scalar) => match leaf.take()? {
@@ -86,6 +183,17 @@ impl Assembler {
     }
 }
 
+/// Copies the text that `word` points to into a `cell` of `N` bytes or more.
+#[inline(always)]
+fn copy<const N: usize>(bytes: &[u8], word: u64, cell: &mut [u8]) -> (usize, Spelling) {
+    let span = span_of(word);
+    match bytes.get(span.start..span.start + N) {
+        Some(window) if span.len() <= N => cell[..N].copy_from_slice(window),
+        _ => cell[..span.len()].copy_from_slice(&bytes[span.clone()]),
+    }
+    (span.len(), Spelling::Text)
+}
+
 #[inline(always)]
 fn write_scalar(
     scalar: Scalar,
@@ -99,7 +207,12 @@ fn write_scalar(
             let span = span_of(word);
             (rows.start_of(&bytes[span.start..], span.len())).map(|()| Spelling::Text)
         }
-        Scalar::Integer if word < 100_000_000 => {
+        Scalar::Integer if (SMALL..SMALL * SMALL).contains(&word) => {
+            let (high, len) = digits::text(word / SMALL);
+            rows.short(&high, len)?;
+            (rows.short(&text::eight_digits(word % SMALL), 8)).map(|()| Spelling::Number)
+        }
+        Scalar::Integer if word < SMALL => {
             let (digits, len) = digits::text(word);
             rows.short(&digits, len).map(|()| Spelling::Number)
         }
@@ -154,7 +267,7 @@ impl JsonWriter<'_, '_> {
             _ if definition < node.defined => return self.empty(node, b"null"),
             Kind::Struct(members) => {
                 for member in members {
-                    self.rows.text(&member.opening)?;
+                    self.rows.start_of(&member.opening, member.opening_len)?;
                     self.node(&member.node)?;
                 }
                 self.rows.short(b"}", 1)?;
@@ -203,27 +316,37 @@ impl JsonWriter<'_, '_> {
         let Some(word) = leaf.take()? else {
             return self.rows.text(if is_key { b"\"\"" } else { b"null" });
         };
-        self.text.clear();
-        let (value, mut spelling) = match scalar {
-            Scalar::Text => (&leaf.bytes()[span_of(word)], Spelling::Text),
+        // More bytes may follow the value's own.
+        let (value, len, mut spelling) = match scalar {
+            Scalar::Integer if !is_key => {
+                let start = self.rows.len();
+                write_scalar(scalar, word, &[], self.text, self.rows)?;
+                self.mark(node, start, Spelling::Number);
+                return Ok(());
+            }
+            Scalar::Text => {
+                let span = span_of(word);
+                (&leaf.bytes()[span.start..], span.len(), Spelling::Text)
+            }
             _ => {
+                self.text.clear();
                 let spelling = scalar.write(word, leaf.bytes(), self.text);
-                (&self.text[..], spelling)
+                (&self.text[..], self.text.len(), spelling)
             }
         };
         let quotes = usize::from(is_key || spelling == Spelling::Text);
         self.rows.short(b"\"", quotes)?;
         let start = self.rows.len();
-        if spelling == Spelling::Text && text::needs_escapes(value) {
+        if scalar == Scalar::Text && text::needs_escapes(value, len) {
             let mut escaped = Vec::new();
-            for part in value.chunks(STEP) {
+            for part in value[..len].chunks(STEP) {
                 escaped.clear();
                 text::escaped(part, &mut escaped);
                 self.rows.text(&escaped)?;
             }
             spelling = Spelling::Escaped;
         } else {
-            self.rows.text(value)?;
+            self.rows.start_of(value, len)?;
         }
         self.mark(node, start, spelling);
         self.rows.short(b"\"", quotes)

@@ -102,6 +102,18 @@ impl Scalar {
         }
     }
 
+    /// No value is written longer, unless that depends on its bytes.
+    pub(super) fn longest_text(self) -> Option<usize> {
+        match self {
+            Self::Text | Self::LongDecimal(_) => None,
+            Self::Boolean => Some(5),
+            Self::Integer | Self::Unsigned(_) => Some(20),
+            Self::Half | Self::Float | Self::Double => Some(24),
+            Self::Decimal(scale) => Some(22 + scale),
+            _ => Some(48),
+        }
+    }
+
     /// Appends the value that `word` is, or that it points to in `bytes`.
     pub(super) fn write(self, word: u64, bytes: &[u8], out: &mut Vec<u8>) -> Spelling {
         let (integer, stored) = (word as i64, || &bytes[span_of(word)]);

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use crate::input::container::Spelling;
+use crate::simd::{Block, digits};
 
 /// The shortest text that reads back as `value`. What is no number is text.
 pub(super) fn float<F: zmij::Float + Into<f64>>(value: F, out: &mut Vec<u8>) -> Spelling {
@@ -121,10 +122,21 @@ pub(super) fn interval([months, days, milliseconds]: [u32; 3], out: &mut Vec<u8>
     out.push(b'S');
 }
 
-/// Whether JSON has to escape any of `text`.
+/// A number below 10^8, with zeros in front.
 #[inline]
-pub(super) fn needs_escapes(text: &[u8]) -> bool {
-    (text.iter()).fold(false, |any, &byte| any | needs_escape(byte))
+pub(super) fn eight_digits(number: u64) -> [u8; 8] {
+    let (digits, len) = digits::text(number);
+    (u64::from_le_bytes(digits) << (8 * (8 - len)) | u64::from_le_bytes(*b"00000000")).to_le_bytes()
+}
+
+/// Whether JSON has to escape any of the first `len` of `bytes`.
+#[inline]
+pub(super) fn needs_escapes(bytes: &[u8], len: usize) -> bool {
+    if len < 64 && bytes.len() >= 64 {
+        let block = Block::at(bytes, 0);
+        return (block.at_most(0x1f) | block.any_of(*b"\"\\")) & ((1 << len) - 1) != 0;
+    }
+    (bytes[..len].iter()).fold(false, |any, &byte| any | needs_escape(byte))
 }
 
 #[inline(always)]

@@ -42,8 +42,10 @@ pub(super) enum Kind {
 #[derive(Clone)]
 pub(super) struct Member {
     name: String,
-    /// What stands before its value in JSON: `,"name":`, or `{"name":` for the first.
+    /// What stands before its value in JSON: `,"name":`, or `{"name":` for the first. Zeros follow,
+    /// which make it quicker to copy.
     pub(super) opening: Vec<u8>,
+    pub(super) opening_len: usize,
     pub(super) node: Node,
 }
 
@@ -219,7 +221,10 @@ impl Builder<'_> {
             let mut opening = vec![if members.is_empty() { b'{' } else { b',' }, b'"'];
             text::escaped(field.name().as_bytes(), &mut opening);
             opening.extend_from_slice(b"\":");
+            let opening_len = opening.len();
+            opening.resize(opening_len.max(32), 0);
             members.push(Member {
+                opening_len,
                 name: field.name().into(),
                 opening,
                 node: self.field(field, levels)?,
