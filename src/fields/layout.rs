@@ -193,18 +193,9 @@ impl Selection {
         Ok(watches)
     }
 
-    /// The names of the selected fields whose type is left to the format, and their columns.
-    fn untyped_names(&self) -> impl Iterator<Item = (usize, &String)> {
-        let fields = self.fields().iter().enumerate();
-        fields.filter_map(|(column, field)| match &field.source {
-            FieldSource::Name(name) if field.kind.is_none() && !field.lower => Some((column, name)),
-            _ => None,
-        })
-    }
-
     /// Notes which fields are times in this file, and refuses it if that comes too late for another.
     fn settle_times(&self, plan: &Plan, file: &FileName) -> Result<()> {
-        for (column, name) in self.untyped_names() {
+        for (column, name) in self.query.untyped_names() {
             let mut times = lock(&self.times);
             let is_time = plan.columns[column].kind == FieldType::Time;
             let is_known_time = times.names.contains(name);
@@ -313,7 +304,7 @@ impl Format for Selection {
         let times = lock(&self.times);
         let is_open =
             |name: &String| SOMETIMES_TIMES.contains(&&**name) && !times.names.contains(name);
-        self.options().format.is_none() && self.untyped_names().any(|it| is_open(it.1))
+        self.options().format.is_none() && self.query.untyped_names().any(|it| is_open(it.1))
     }
 
     fn preview(&self, file: &InputFile, head: &[u8], is_whole_file: bool) {
@@ -324,7 +315,7 @@ impl Format for Selection {
             return;
         };
         let mut times = lock(&self.times);
-        for (column, name) in self.untyped_names() {
+        for (column, name) in self.query.untyped_names() {
             if plan.columns[column].kind == FieldType::Time && !times.names.contains(name) {
                 times.names.push(name.clone());
             }
