@@ -27,7 +27,12 @@ fn assert_fits(scratch: &Scratch, args: &str) {
         scratch.run(&command(memory));
     }
     let peak = scratch.figure("stats", "peak_memory_bytes");
-    assert!(peak <= memory << 20, "`{args}` took {peak} of {memory} MiB");
+    // The budget leaves out the code of a debug build.
+    let code = if cfg!(debug_assertions) { 28 } else { 0 };
+    assert!(
+        peak <= (memory + code) << 20,
+        "`{args}` took {peak} of {memory} MiB"
+    );
 }
 
 #[test]
@@ -45,6 +50,7 @@ fn checking_and_merging_stay_within_the_memory() {
         "-m --by 1 a b c --merge-factor 2",
         "-u --by 1 a b c",
         "-f --partitions 2 a b c",
+        "--limit 1 --per 1 a b c",
     ] {
         assert_fits(&scratch, &format!("sort {args} -O out"));
         scratch.run("cat out/part* | cmp - sorted");
