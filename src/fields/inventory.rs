@@ -1,4 +1,5 @@
 //! All the fields of an input, as the heads of its files show them.
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 use std::sync::Arc;
 

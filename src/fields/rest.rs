@@ -6,6 +6,7 @@
 //! ```text
 //! (kind: u8  length: u32  name  length: u32  text)*
 //! ```
+#![cfg_attr(not(feature = "cli"), allow(dead_code))]
 
 use std::collections::{HashMap, HashSet};
 

@@ -186,6 +186,7 @@ impl Output {
     /// Points [`main`](Self::main) at the file of exactly this name, for a stage that writes its
     /// files one after another.
     #[inline]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) fn start_file(&mut self, name: &[u8]) -> Result<()> {
         if self.main_target.name != name {
             check_name(name)?;
@@ -199,6 +200,7 @@ impl Output {
     /// Sends the next record that is written to [`main`](Self::main) to a [`file`](Self::file). A
     /// task that does this must do it before each.
     #[inline]
+    #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     pub(crate) fn divert(&mut self, name: &[u8], codec: Codec) -> Result<()> {
         self.diversion = self.file(name, codec)?.named;
         // That takes every write past the usual path, which so needs no test of its own.

@@ -270,10 +270,10 @@ fn a_long_row_is_written_or_refused_with_the_memory_that_it_needs() {
     scratch.write("in", format!("a\n{long}\n{long}\n{long}\nz\n"));
     scratch.refuses(
         "kway cat -S 128M in -o out.parquet",
-        &["row of 3 MiB", "193M"],
+        &["row of 3 MiB", "209M"],
     );
     assert!(!scratch.path("out.parquet").exists());
-    scratch.run("kway cat -S 193M --threads 8 in -o out.parquet");
+    scratch.run("kway cat -S 209M --threads 8 in -o out.parquet");
     assert!(rows(&scratch, "out.parquet") == ["a", &long, &long, &long, "z"]);
 }
 

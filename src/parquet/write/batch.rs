@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::cell::{Cell, array, bytes};
 use super::columns::Columns;
-use super::sizes::{BATCH_ROWS, BATCH_SIZE, KEPT_CAPACITY, ROW_SHARE};
+use super::sizes::{BATCH_ROWS, BATCH_SIZE, KEPT_CAPACITY, memory_for_row};
 use super::types::Seen;
 use crate::error::Result;
 use crate::memory::{Size, too_small};
@@ -92,7 +92,7 @@ impl Batch {
         let row_size = std::mem::take(&mut self.row_size);
         if row_size > self.longest_row {
             let what = format!("a Parquet row of {}", Size(row_size as u64));
-            return Err(too_small(what, ROW_SHARE * row_size));
+            return Err(too_small(what, memory_for_row(row_size)));
         }
         (self.rows, self.next, self.size) = (self.rows + 1, 0, self.size + row_size);
         Ok(self.size >= BATCH_SIZE || self.rows == BATCH_ROWS)

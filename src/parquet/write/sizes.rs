@@ -10,8 +10,10 @@ pub(crate) const WRITING: &str = "writing Parquet";
 pub(super) const WRITE: usize = 256 * KIB;
 /// What the `parquet` crate holds of one column of one row group as it writes a footer.
 pub(super) const CHUNK_METADATA: usize = KIB;
-/// A row may take one part in this many of the memory.
-pub(super) const ROW_SHARE: usize = 64;
+/// What the program and the rest of a job take, whatever the memory.
+const TAKEN: usize = 16 * MIB;
+/// A row may take one part in this many of the other memory.
+const ROW_SHARE: usize = 64;
 /// A batch ends with the row that takes it to this size, while it is still in cache.
 pub(super) const BATCH_SIZE: usize = 128 * KIB;
 pub(super) const BATCH_ROWS: usize = 4096;
@@ -34,12 +36,17 @@ pub(crate) struct Sizes {
     pub(super) commit: usize,
 }
 
+/// The memory in which a row may be so long.
+pub(super) fn memory_for_row(len: usize) -> usize {
+    TAKEN + ROW_SHARE * len
+}
+
 impl Sizes {
     pub(crate) fn of(engine: &Engine) -> Self {
-        let memory = engine.memory_limit();
+        let memory = engine.memory_limit().saturating_sub(TAKEN).max(TAKEN);
         // Threads are given up before row groups get too small to be worth reading.
         let least = (memory / 16).min(8 * MIB);
-        let group = (memory / (4 * engine.thread_limit() + 6)).clamp(least, 32 * MIB);
+        let group = (memory / (4 * engine.thread_limit() + 4)).clamp(least, 32 * MIB);
         Self {
             group,
             rows: group / 32,
