@@ -4,14 +4,11 @@ use std::hash::{BuildHasher, RandomState};
 
 use super::cell::array;
 use crate::hash;
-use crate::simd::prefetch;
 
 /// A slot has one more than a value's index in its low bits, and some of its hash in the others.
 const INDEX_BITS: u32 = 18;
 const INDEX_MASK: u32 = (1 << INDEX_BITS) - 1;
 pub(super) const MOST_ENTRIES: usize = INDEX_MASK as usize - 1;
-/// A dictionary with fewer values stays in cache.
-const CACHED_ENTRIES: usize = 2048;
 
 pub(super) struct Dictionary {
     /// The values as a dictionary page has them.
@@ -48,7 +45,7 @@ impl Dictionary {
     }
 
     #[inline(always)]
-    pub(super) fn hash(&self, value: &[u8]) -> u64 {
+    fn hash(&self, value: &[u8]) -> u64 {
         let ([a, b, c, d], len) = (self.seeds, value.len());
         let word = |at: usize| u64::from_le_bytes(array(&mut &value[at..]));
         let half = |at: usize| u64::from(u32::from_le_bytes(array(&mut &value[at..])));
@@ -70,34 +67,12 @@ impl Dictionary {
         hash::of_words(ends, [a, b.wrapping_add(c.wrapping_mul(len as u64))])
     }
 
-    /// Asks for what the values with these `coming` hashes will need: the slot of a far one, and
-    /// what the slot of a nearer one leads to. Without it, half the
-    /// time of looking up an access log's values is spent waiting for memory.
-    #[inline(always)]
-    pub(super) fn prepare<const WIDTH: usize>(&self, coming: &[u64]) {
-        let (CACHED_ENTRIES.., Some(coming)) = (self.len, coming.first_chunk::<13>()) else {
-            return;
-        };
-        let index = |hash| (self.slots[self.home(hash)] & INDEX_MASK).wrapping_sub(1) as usize;
-        prefetch(&self.slots, self.home(coming[12]));
-        if WIDTH > 0 {
-            return prefetch(&self.plain, index(coming[6]).wrapping_mul(WIDTH));
-        }
-        prefetch(&self.starts, index(coming[6]));
-        let start = self.starts[index(coming[3]).min(self.len - 1)];
-        prefetch(&self.plain, start as usize);
-    }
-
-    #[inline(always)]
-    fn home(&self, hash: u64) -> usize {
-        (hash >> 32) as usize & (self.slots.len() - 1)
-    }
-
     /// The index of `value`, and whether it is new. A `WIDTH` of zero means text.
     #[inline(always)]
-    pub(super) fn index<const WIDTH: usize>(&mut self, value: &[u8], hash: u64) -> (u32, bool) {
+    pub(super) fn index<const WIDTH: usize>(&mut self, value: &[u8]) -> (u32, bool) {
+        let hash = self.hash(value);
         let (tag, mask) = (hash as u32 & !INDEX_MASK, self.slots.len() - 1);
-        let mut at = self.home(hash);
+        let mut at = (hash >> 32) as usize & mask;
         while self.slots[at] != 0 {
             let index = (self.slots[at] & INDEX_MASK) - 1;
             if self.slots[at] & !INDEX_MASK == tag && self.get::<WIDTH>(index as usize) == value {

@@ -19,8 +19,8 @@ use crate::error::Result;
 const TEXT: usize = 0;
 /// Numbers that lie further apart gain too little as deltas.
 const WIDEST_DELTA: i128 = 1 << 52;
-/// A dictionary of texts pays if at most this many in 16 are distinct: looking one up takes a
-/// third as long as compressing it. Numbers have deltas, which are quicker still.
+/// A dictionary of texts pays if at most this many in 16 are distinct: looking one up takes
+/// half as long as compressing it. Numbers have deltas, which are quicker still.
 const DISTINCT_TEXTS: usize = 10;
 const DISTINCT_NUMBERS: usize = 4;
 
@@ -29,8 +29,6 @@ pub(super) struct Encoder {
     sizes: Sizes,
     pages: Pages,
     dictionary: Dictionary,
-    /// Of the values of one stretch.
-    hashes: Vec<u64>,
     indexes: Vec<u32>,
     /// The rows that have no value.
     nulls: Vec<u32>,
@@ -111,7 +109,6 @@ impl Encoder {
             sizes,
             pages: Pages::new(level)?,
             dictionary: Dictionary::new(),
-            hashes: Vec::new(),
             indexes: Vec::new(),
             nulls: Vec::new(),
             plain: Vec::new(),
@@ -184,7 +181,6 @@ impl Encoder {
     ) -> Result<bool> {
         let Self {
             dictionary,
-            hashes,
             indexes,
             nulls,
             sizes,
@@ -204,50 +200,26 @@ impl Encoder {
         dictionary.reset(most);
         indexes.clear();
         nulls.clear();
-        let mut first = 0;
-        for stretches in values.stretches.chunks(1) {
-            let values = Values {
-                stretches,
-                ..values
-            };
-            hashes.clear();
-            values.all::<WIDTH>(
-                #[inline(always)]
-                |row, value| {
-                    match value {
-                        Some(value) => hashes.push(dictionary.hash(value)),
-                        None => nulls.push((first + row) as u32),
-                    }
-                    Ok(true)
-                },
-            )?;
-            let mut coming = &hashes[..];
-            let pays = values.all::<WIDTH>(
-                #[inline(always)]
-                |_, value| {
-                    let Some(value) = value else {
-                        return Ok(true);
-                    };
-                    dictionary.prepare::<WIDTH>(coming);
-                    let (index, is_new) = dictionary.index::<WIDTH>(value, coming[0]);
-                    coming = &coming[1..];
-                    indexes.push(index);
-                    if !is_new {
-                        return Ok(true);
-                    }
-                    add_to_bounds::<WIDTH>(value, bounds);
-                    let is_on_trial = indexes.len() <= trial;
-                    Ok(dictionary.len() <= most
-                        && dictionary.plain.len() <= sizes.dictionary
-                        && !(is_on_trial && dictionary.len() > most_in_trial))
-                },
-            )?;
-            if !pays {
-                return Ok(false);
-            }
-            first += values.rows();
-        }
-        Ok(dictionary.len() > 0)
+        let pays = values.all::<WIDTH>(
+            #[inline(always)]
+            |row, value| {
+                let Some(value) = value else {
+                    nulls.push(row as u32);
+                    return Ok(true);
+                };
+                let (index, is_new) = dictionary.index::<WIDTH>(value);
+                indexes.push(index);
+                if !is_new {
+                    return Ok(true);
+                }
+                add_to_bounds::<WIDTH>(value, bounds);
+                let is_on_trial = indexes.len() <= trial;
+                Ok(dictionary.len() <= most
+                    && dictionary.plain.len() <= sizes.dictionary
+                    && !(is_on_trial && dictionary.len() > most_in_trial))
+            },
+        )?;
+        Ok(pays && dictionary.len() > 0)
     }
 
     #[inline(never)]
