@@ -133,7 +133,11 @@ impl Clue {
     /// The refusal of the field `name`.
     pub fn refusal(self, name: &str) -> Error {
         let (name, instead) = (excerpt(name.as_bytes()), self.instead);
-        Error::usage(format!("unknown field '{name}': {instead}")).with_hint(self.hint)
+        let error = Error::usage(format!("unknown field '{name}': {instead}"));
+        match self.hint.is_empty() {
+            true => error,
+            false => error.with_hint(self.hint),
+        }
     }
 }
 

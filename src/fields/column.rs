@@ -111,11 +111,11 @@ impl Column {
         let is_made = |row: usize| rows.slots[row * rows.width].is_made();
         let has_made = rows.has_copies && bits(rows.wanted).any(is_made);
         let is_verbatim = !self.lower;
-        let multi_line = self.multi_line;
+        let (multi_line, shortest) = (self.multi_line, 1 + usize::from(self.dash_is_nothing));
         let text = |line: Line<'_>, slot: Slot, cell: &mut Cell| {
             *cell = Cell::Text(slot.start, slot.end);
             slot.form == Form::Plain
-                && slot.end - slot.start > 1
+                && slot.end - slot.start >= shortest
                 && !(multi_line && has_cr(line, &slot))
         };
         let number = |line: Line<'_>, slot: Slot, cell: &mut Cell| {

@@ -267,6 +267,19 @@ fn a_bad_value_follows_bad_records_with_its_line() {
 }
 
 #[test]
+fn a_lookups_key_may_be_computed_and_its_columns_computed_with() {
+    let scratch = Scratch::new();
+    scratch.write("in", "user=Ann n=2\nuser=bo n=3\n");
+    scratch.write("table.csv", "key,rate\nann,1.5\ncy,2\n");
+    let cat = |key: &str| {
+        let lets = format!("--let 'cost=n * coalesce(rate, 1)' --let 'k={key}'");
+        format!("kway cat --lookup table.csv --on k=key {lets} --fields cost in")
+    };
+    assert_eq!(scratch.run(&cat("lower(user)")), "3\n3\n");
+    scratch.refuses(&cat("cost"), &["the table's own columns"]);
+}
+
+#[test]
 fn a_changed_expression_is_not_answered_from_the_cache() {
     let scratch = Scratch::new();
     scratch.write("in", "n=1\nn=2\n");
