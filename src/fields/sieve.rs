@@ -17,10 +17,12 @@ const CLOCK_CHANGE: i128 = 86_400_000_000_000;
 /// A job's filters, as they apply to one file.
 pub struct Filters {
     plan: Plan,
-    /// For each of a filter's comparisons that reads a column as it is, its own index in the plan
-    /// and that column's in the schema.
-    filters: Vec<(Filter, Vec<Option<(usize, usize)>>)>,
+    filters: Vec<(Filter, Leaves)>,
 }
+
+/// For each of a filter's comparisons that reads a column as it is, its own index in the plan and
+/// that column's in the schema.
+type Leaves = Vec<Option<(usize, usize)>>;
 
 impl Filters {
     /// There are none if the job has to see records that it leaves out, in order to report on them.
