@@ -85,6 +85,11 @@ impl<K: Data, F: Fn(&mut Encoder<'_>)> Encode for Written<K, F> {
     fn encode(&self, to: &mut Encoder<'_>) {
         self.0(to);
     }
+
+    #[inline(always)]
+    fn encode_last(&self, to: &mut Encoder<'_>) {
+        self.0(to);
+    }
 }
 
 /// The key of an entry in the stream of this `number`, given that of its group.

@@ -7,6 +7,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::entry::{take_last, with_len, written};
+use super::long::{free_if_long, wait_to_copy};
 use super::ranking::{NextStage, Ranking, encode_totals, ranked_key};
 use super::results::{Results, Scratch, keys_len};
 use crate::fields::{Bucket, Field, Value, Zone};
@@ -48,14 +49,16 @@ impl Fill {
         if !results.keeps(key, scratch)? {
             return out.emit(key, &[][..]);
         }
-        let len = ranking.encode_standing(results, key, scratch);
+        let len = ranking.encode_standing(results, key, scratch, out)?;
         let end = encode_totals(scratch, len);
         let (standing, totals) = scratch.encoded[..end].split_at(len);
         let row = written(|to| {
             to.raw(standing);
             with_len(to, |to| to.raw(totals));
         });
-        out.emit(key, row)
+        out.emit(key, row)?;
+        free_if_long(&mut scratch.encoded);
+        Ok(())
     }
 
     /// Takes `rows` on to the ranking, with those that were missing.
@@ -85,6 +88,7 @@ impl Fill {
         out: &mut NextStage<'_>,
     ) -> Result<()> {
         let is_descending = self.field.is_descending();
+        wait_to_copy(series.len(), out)?;
         let (mut previous, mut key) = (None, series.to_vec());
         while let Some((mut last_key, mut row)) = rows.next_ref() {
             if !row.is_empty() {

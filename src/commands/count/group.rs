@@ -3,7 +3,7 @@
 use super::aggregates::{Addend, Aggregate, Digest, count_value};
 use super::blocks::{Readers, Unsorted};
 use super::entry::{Shape, Summary, take_last};
-use super::pick::LONG_PICK;
+use super::long::wait_to_copy;
 use super::streams::{Kind, Stream, Streams};
 use crate::commands::printer::KeyReader;
 use crate::fields::Value;
@@ -182,9 +182,7 @@ impl Group {
         if value == Value::NONE_KEY {
             return Ok(());
         }
-        if value.len() + place.len() > LONG_PICK {
-            out.turn().wait()?;
-        }
+        wait_to_copy(value.len() + place.len(), out)?;
         for &column in &self.streams[number].columns {
             self.aggregates[column].add_placed(value, place);
         }

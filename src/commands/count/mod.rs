@@ -9,6 +9,7 @@ mod fill;
 mod group;
 mod having;
 mod jobs;
+mod long;
 mod mapper;
 mod numbering;
 mod options;
@@ -204,11 +205,14 @@ impl Count {
         let table = usize::from(ranking.is_table) * TableShape::MEMORY;
         let mapping = usize::from(!self.words && !is_ordered) * mapper::memory(&results.streams);
         let ranks = usize::from(self.aggregates.any(|it| it.ranks)) * Unsorted::MEMORY;
+        let copies_rows =
+            sessions.is_some() || self.fill || !self.per.is_empty() || is_ranked && picks > 0;
         let needs = Needs::new()
             .per_mapper("adding up groups", mapping)
             .per_thread("finding percentiles", ranks)
             .fixed("drawing the table", table)
-            .record_copies("holding first and last values", picks);
+            .record_copies("holding first and last values", picks)
+            .record_copies("holding long rows", copies_rows.into());
         reading.supervise(|engine| reading.run_on(job.without_user_code(), &engine.needing(needs)))
     }
 

@@ -17,11 +17,12 @@ use super::ending::{Ending, Sink};
 use super::entry::{Summary, entry_key, take_last, with_len, written};
 use super::group::Group;
 use super::jobs::aggregated;
+use super::long::{free_if_long, wait_to_copy};
 use super::results::{Results, Scratch, keys_len};
 use super::streams::{Entries, Kind, Streams};
 use crate::fields::{Parsed, Selection, Time, Value};
 use crate::key::{Data, Decoder, Encode, Encoder};
-use crate::{Job, Piece, Result, Rows};
+use crate::{Job, Output, Piece, Result, Rows};
 
 /// How a group is cut into sessions.
 #[derive(Clone, Copy)]
@@ -134,6 +135,8 @@ trait Taker {
 
     fn group(&mut self) -> &mut Group;
 
+    fn output(&self) -> &Output;
+
     /// Takes what a record has for the stream of this `number`. `key` is its row's.
     fn add(&mut self, key: &[u8], number: usize, part: &[u8], place: &[u8]) -> Result<()>;
 
@@ -165,6 +168,7 @@ fn walk(
                         taker.end_row(&session_key[..key_len])?;
                         taker.group().clear();
                     }
+                    wait_to_copy(group_key.len(), taker.output())?;
                     let start = time.and_then(Time::from_nanoseconds);
                     key_len = Encoder::write_at(session_key, 0, |to| {
                         to.raw(group_key);
@@ -174,6 +178,7 @@ fn walk(
             }
             if !taker.streams().sort_by.is_empty() {
                 let sort_key = take_last(&mut record);
+                wait_to_copy(sort_key.len(), taker.output())?;
                 let len = Encoder::write_at(sorted_place, 0, |to| {
                     to.raw(sort_key);
                     to.raw(arrival.remaining());
@@ -186,7 +191,10 @@ fn walk(
                 taker.add(key, number, take_last(&mut record), place)?;
             }
         }
-        taker.end_row(sessions.map_or(group_key, |_| &session_key[..key_len]))
+        taker.end_row(sessions.map_or(group_key, |_| &session_key[..key_len]))?;
+        free_if_long(session_key);
+        free_if_long(sorted_place);
+        Ok(())
     })
 }
 
@@ -217,6 +225,10 @@ impl Taker for Folder<'_, '_> {
 
     fn group(&mut self) -> &mut Group {
         &mut self.scratch.group
+    }
+
+    fn output(&self) -> &Output {
+        self.sink.output()
     }
 
     #[inline(always)]
@@ -253,6 +265,10 @@ impl Taker for Spreader<'_, '_> {
 
     fn group(&mut self) -> &mut Group {
         self.group
+    }
+
+    fn output(&self) -> &Output {
+        self.out
     }
 
     #[inline(always)]

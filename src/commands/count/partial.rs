@@ -215,12 +215,16 @@ fn add_summaries<const SUM: usize, const EXTREMES: usize>(
 /// Returns the rows that are left.
 #[inline(never)]
 fn add_numbers(field: usize, packer: &mut Packer, batch: &Batch<'_>) -> u64 {
-    try_bits(batch.numbered, |row| match batch.rows.row(row).get(field) {
-        Value::Number(Number::Small { mantissa, scale }) => {
-            packer.push(batch.group(row), mantissa, scale)
-        }
-        value => matches!(value, Value::None),
-    })
+    try_bits(
+        batch.numbered,
+        #[inline(always)]
+        |row| match batch.rows.row(row).get(field) {
+            Value::Number(Number::Small { mantissa, scale }) => {
+                packer.push(batch.group(row), mantissa, scale)
+            }
+            value => matches!(value, Value::None),
+        },
+    )
 }
 
 /// The first and the last of each group's values so far.

@@ -3,12 +3,9 @@
 use std::any::Any;
 
 use super::aggregates::{Aggregate, Reads, same_column};
+use super::long::free_if_long;
 use crate::commands::printer::KeyReader;
 use crate::fields::Value;
-use crate::memory::KIB;
-
-/// A thread holds more than this of a value and its place only in its turn.
-pub const LONG_PICK: usize = 16 * KIB;
 
 /// The value with the least place, or the greatest.
 #[derive(Default)]
@@ -43,8 +40,9 @@ impl Aggregate for Pick {
     }
 
     fn clear(&mut self) {
-        if self.value.capacity() + self.place.capacity() > 4 * LONG_PICK {
-            (self.value, self.place, self.reader) = Default::default();
+        free_if_long(&mut self.place);
+        if free_if_long(&mut self.value) {
+            self.reader = KeyReader::default();
         }
         self.value.clear();
     }

@@ -6,6 +6,7 @@
 use super::aggregates::in_order;
 use super::columns::Ordering;
 use super::entry::written;
+use super::long::{free_if_long, wait_to_copy};
 use super::partition::Partitioner;
 use super::results::{Results, Scratch, keys_len, push_encoded};
 use crate::commands::printer::{RowWriter, with_writer};
@@ -37,27 +38,35 @@ impl Ranking {
         scratch: &mut Scratch,
         out: &mut NextStage<'_>,
     ) -> Result<()> {
-        let len = self.encode_standing(results, key, scratch);
+        let len = self.encode_standing(results, key, scratch, out)?;
         // The start of a key sorts no later than the whole, and is quick to copy.
-        if !out.wants(ranked_key(
-            &scratch.encoded[..len],
-            &key[..key.len().min(256)],
-        )) {
-            return Ok(());
+        let start = &key[..key.len().min(256)];
+        if out.wants(ranked_key(&scratch.encoded[..len], start)) {
+            let end = encode_totals(scratch, len);
+            let (standing, totals) = scratch.encoded[..end].split_at(len);
+            out.emit(ranked_key(standing, key), totals)?;
         }
-        let end = encode_totals(scratch, len);
-        let (standing, totals) = scratch.encoded[..end].split_at(len);
-        out.emit(ranked_key(standing, key), totals)
+        free_if_long(&mut scratch.encoded);
+        Ok(())
     }
 
     /// Puts a row's standing at the start of `scratch.encoded`, and returns its length.
     #[inline]
-    pub fn encode_standing(&self, results: &Results, key: &[u8], scratch: &mut Scratch) -> usize {
+    pub fn encode_standing(
+        &self,
+        results: &Results,
+        key: &[u8],
+        scratch: &mut Scratch,
+        out: &Output,
+    ) -> Result<usize> {
+        if !self.per.is_empty() || self.rank.is_some_and(|it| it.column < results.key_count()) {
+            wait_to_copy(key.len(), out)?;
+        }
         let mut end = 0;
         for per in &self.per {
             end = encode_column(*per, results, key, scratch, end);
         }
-        match self.rank {
+        Ok(match self.rank {
             None => end,
             Some(rank) if rank.is_descending => encode_column(rank, results, key, scratch, end),
             // A row with no value ranks last either way, which takes a byte before the value.
@@ -66,7 +75,7 @@ impl Ranking {
                 scratch.encoded[end] = (scratch.encoded[end + 1..stop] == *Value::NONE_KEY).into();
                 stop
             }
-        }
+        })
     }
 
     /// Writes the rows in order, each to the partition of its group's key.

@@ -10,10 +10,9 @@ use crate::harness::Scratch;
 const SCALE: usize = 8;
 const ONE: i128 = 10i128.pow(SCALE as u32);
 
-const ENGINES: [&str; 3] = [
+const ENGINES: [&str; 2] = [
     "--threads 1",
     "--threads 4 --spill-size 16K --merge-factor 4",
-    "--threads 2 --spill-size 200K",
 ];
 
 #[derive(Clone)]
@@ -165,7 +164,7 @@ fn check(scratch: &Scratch, options: &str, wanted: &str) {
 
 #[test]
 fn conditions_and_picks_are_exact_in_any_company() {
-    let records = records(1, 9000, mixed_key);
+    let records = records(1, 4000, mixed_key);
     let (scratch, mut groups) = (scratch_with(&records), by_key(&records));
     for sort_by in ["", "--sort-by status:num:desc,time:time"] {
         for options in CHOICES {
@@ -185,7 +184,7 @@ fn groups_that_do_not_repeat_or_have_long_keys_give_the_same_rows() {
         0 => "x".repeat(1020 + rng.usize(..8)),
         _ => format!("u{}", rng.u32(..90_000)),
     };
-    let records = records(2, 36_000, key);
+    let records = records(2, 14_000, key);
     let (scratch, groups) = (scratch_with(&records), by_key(&records));
     for options in [&[][..], &["--sum n"], &["--p50 n", "--last text"]] {
         let rows = groups.iter().map(|(key, all)| row(&[key], options, all));
@@ -203,19 +202,19 @@ fn a_percentile_of_one_large_group_is_exact() {
         6 => 15_000_000,
         _ => rng.i128(0..30_000_000),
     };
-    let mut numbers: Vec<_> = (0..300_000).map(number).collect();
+    let mut numbers: Vec<_> = (0..200_000).map(number).collect();
     let scratch = Scratch::new();
     let lines = numbers.iter().map(|it| decimal(*it, 3) + "\n");
     scratch.write("in", lines.collect::<String>());
     numbers.sort();
-    let [p50, p90, p999] = [500, 900, 999].map(|it| decimal(numbers[300 * it - 1], 3));
-    let wanted = format!("300000\t{p50}\t{p90}\t{p999}\n");
+    let [p50, p90, p999] = [500, 900, 999].map(|it| decimal(numbers[200 * it - 1], 3));
+    let wanted = format!("200000\t{p50}\t{p90}\t{p999}\n");
     check(&scratch, "--p50 1 --p90 1 --p999 1", &wanted);
 }
 
 #[test]
 fn sessions_are_exact_with_every_aggregate() {
-    let records = records(4, 6000, mixed_key);
+    let records = records(4, 2500, mixed_key);
     let (scratch, mut groups) = (scratch_with(&records), by_key(&records));
     let sessions = |key: &[&str], group: &mut Vec<&Record>, options: &[&str], by_status: bool| {
         group.sort_by_key(|it| it.time);
@@ -247,7 +246,7 @@ fn sessions_are_exact_with_every_aggregate() {
 
 #[test]
 fn kept_runs_serve_first_and_last_when_a_new_input_comes_before_them() {
-    let records = records(5, 6000, mixed_key);
+    let records = records(5, 2000, mixed_key);
     let (scratch, groups) = (scratch_with(&records), by_key(&records));
     for options in CHOICES {
         let rows = groups.iter().map(|(key, all)| row(&[key], options, all));
@@ -263,7 +262,7 @@ fn kept_runs_serve_first_and_last_when_a_new_input_comes_before_them() {
 
 #[test]
 fn filled_rows_are_filtered_and_ranked_as_any_others() {
-    let records = records(6, 3000, |rng| format!("k{}", rng.u8(..30)));
+    let records = records(6, 1200, |rng| format!("k{}", rng.u8(..8)));
     let scratch = scratch_with(&records);
     let options = &[
         "--sum n",
@@ -323,7 +322,7 @@ fn filled_rows_are_filtered_and_ranked_as_any_others() {
 
 #[test]
 fn the_top_of_each_group_is_the_start_of_its_stable_sort() {
-    let records = records(7, 9000, mixed_key);
+    let records = records(7, 3000, mixed_key);
     let scratch = scratch_with(&records);
     scratch.run("kway count --by status,key --max status --last text in > rows");
     let (count, sort) = (

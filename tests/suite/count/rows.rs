@@ -141,3 +141,21 @@ fn a_stray_stamp_does_not_fill_the_disk() {
     );
     assert_eq!(scratch.list("."), ["in"]);
 }
+
+#[test]
+fn long_keys_and_values_pass_every_stage() {
+    let scratch = Scratch::new();
+    let long = |number: usize| number.to_string().repeat(100_000);
+    let line = |n: usize| format!("{} 2026-03-02T10:0{n}:00Z {}\n", long(n % 3), long(n));
+    scratch.write("in", (0..6).map(line).collect::<String>());
+    let count = "kway count --columns k,time,v --threads 3 --last v in";
+    let rows = |time: &dyn Fn(usize) -> String, count: usize| -> String {
+        let row = |n| format!("{}\t{}\t{count}\t{}\n", long(n), time(n), long(n + 3));
+        (0..3).map(row).collect()
+    };
+    let sessions = scratch.run(&format!("{count} --by k --session 5m --sort-by v"));
+    assert!(sessions == rows(&|n| format!("2026-03-02T10:0{n}:00Z"), 2));
+    let ranking = "--by k,time:minute --fill --order-by last_v --top 1 --per k";
+    let ranked = scratch.run(&format!("{count} {ranking}"));
+    assert!(ranked == rows(&|n| format!("2026-03-02T10:0{}", n + 3), 1));
+}
