@@ -84,7 +84,7 @@ impl Writer {
 pub fn vint(number: i64) -> Vec<u8> {
     let (magnitude, first) = match number {
         -112..=127 => return vec![number as u8],
-        0.. => (number, -112),
+        128.. => (number, -112),
         _ => (!number, -120),
     };
     let digits = &magnitude.to_be_bytes()[magnitude.leading_zeros() as usize / 8..];
