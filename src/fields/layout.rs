@@ -8,13 +8,14 @@ use super::clue::Clue;
 use super::detect::{self, Guess};
 use super::drafts;
 use super::format::{Header, bare_crs};
-use super::options::BadRecords;
+use super::options::{BadRecords, Options};
 use super::plan::Plan;
 use super::report::FileName;
 use super::sample::Sample;
 use super::selection::Selection;
 use super::sieve::Filters;
 use super::spec::{FieldSource, FieldType};
+use super::time::Clock;
 use crate::budget::Needs;
 use crate::cancel::lock;
 use crate::input::container::{Schema, Wanted};
@@ -69,6 +70,25 @@ impl<'a> FileFacts<'a> {
             },
             modified: file.mtime(),
             is_alone: file.is_alone(),
+        }
+    }
+}
+
+impl<'a> Sample<'a> {
+    /// `bytes` as the start of a file, of which no names are wanted.
+    pub fn new(bytes: &'a [u8], is_whole: bool, options: &'a Options, clock: &'a Clock) -> Self {
+        Self {
+            bytes,
+            is_whole,
+            terminator: options.terminator,
+            clock,
+            names: &[],
+            is_chosen: options.format.is_some(),
+            separator: options.separator.as_deref(),
+            has_header: options.header,
+            each: options.each.as_deref(),
+            log_format: options.log_format.as_ref(),
+            schema: None,
         }
     }
 }

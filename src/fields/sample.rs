@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::formats::log_format::LogFormat;
 use super::framing::without_cr;
-use super::options::Options;
 use super::scan::{Line, PADDING};
 use super::time::Clock;
 use crate::input::container::Schema;
@@ -32,23 +31,6 @@ pub struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// `bytes` as the start of a file, of which no names are wanted.
-    pub fn new(bytes: &'a [u8], is_whole: bool, options: &'a Options, clock: &'a Clock) -> Self {
-        Self {
-            bytes,
-            is_whole,
-            terminator: options.terminator,
-            clock,
-            names: &[],
-            is_chosen: options.format.is_some(),
-            separator: options.separator.as_deref(),
-            has_header: options.header,
-            each: options.each.as_deref(),
-            log_format: options.log_format.as_ref(),
-            schema: None,
-        }
-    }
-
     /// The same sample of a file that has this `schema`, if it is a binary one.
     pub fn with_schema(self, schema: Option<&'a Arc<Schema>>) -> Self {
         let bytes = if schema.is_some() { b"" } else { self.bytes };

@@ -3,6 +3,8 @@
 //! A [`Container`] is told by its magic number, and is made of pieces that any thread can decode
 //! by itself. A piece's rows go into chunks as records like any others, and a [`Table`] beside each
 //! chunk says where the rows end and where the wanted values are, so that nothing is searched for.
+// Only Parquet has bounds, and writes a column at a time.
+#![cfg_attr(not(feature = "parquet"), allow(dead_code, unused_imports))]
 
 mod kind;
 mod pieces;
