@@ -240,10 +240,7 @@ impl Plan<'_> {
             },
         );
         let mapped = self.partitioned(mapped, |ranges, keys| ranges.find(keys));
-        self.thinned(mapped).each(
-            #[inline(always)]
-            |keys, line, out| write_shortened(keys, line, out),
-        )
+        self.thinned(mapped).each(write_shortened)
     }
 
     fn rows<'j>(&'j self, columns: &'j Columns, checker: Option<&'j Checker<'_>>) -> Job<'j> {
