@@ -32,7 +32,7 @@ fn each_verb_gives_what_it_gives_locally() {
     place.run("printf 'n,name\\n7,seven\\n' > names.csv; s3 names.csv -T names.csv");
     for job in [
         "cat in/a.csv --fields n,name --on n --lookup",
-        "join --by n in/a.csv",
+        "join --on n in/a.csv --with",
     ] {
         place.run(&format!("kway {job} $S3/names.csv | grep -c seven"));
     }
@@ -84,7 +84,11 @@ fn parquet_gives_only_the_columns_that_are_named() {
         "0\t100000\n1\t100000\n"
     );
     let len: u64 = place.run("s3 t.parquet | wc -c").trim().parse().unwrap();
-    assert!(fetched.load(Relaxed) < len / 4, "{fetched:?} of {len}");
+    // Opening any file fetches its first mebibyte.
+    assert!(
+        fetched.load(Relaxed) < (1 << 20) + len / 4,
+        "{fetched:?} of {len}"
+    );
 }
 
 #[test]
