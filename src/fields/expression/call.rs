@@ -23,9 +23,9 @@ pub struct Allowance {
 impl Allowance {
     pub const BASE: usize = 16 * KIB;
 
-    /// The copies of a record that this many functions which copy text may make.
+    /// The copies of a record that this many functions which copy text may make. Ten fit in 32 MiB.
     pub fn copies_for(functions: usize) -> usize {
-        (2 * functions).min(16)
+        (2 * functions).min(10)
     }
 
     pub fn new(copies: usize) -> Self {
