@@ -290,6 +290,27 @@ fn what_one_side_says_of_a_key_holds_for_both() {
 }
 
 #[test]
+#[cfg(feature = "parquet")]
+fn parquet_may_be_either_side_and_the_result() {
+    let scratch = Scratch::new();
+    scratch.write("users.csv", "id,name\n02,Bo\n3,Cy\n");
+    scratch
+        .run("printf 'id,cents\n10,5\n2,700\n' | kway cat --fields id:num,cents:num -o a.parquet");
+    scratch.run("kway join --on id --how full a.parquet --with users.csv -o b.parquet");
+    let rows = [
+        r#"{"id":2,"cents":700,"name":"Bo"}"#,
+        r#"{"id":3,"cents":null,"name":"Cy"}"#,
+        r#"{"id":10,"cents":5,"name":null}"#,
+    ];
+    assert_eq!(
+        scratch.run("kway cat --json b.parquet"),
+        rows.join("\n") + "\n"
+    );
+    let piped = "cat a.parquet | kway join --on id users.csv --with -";
+    assert_eq!(scratch.run(piped), "02\tBo\t700\n");
+}
+
+#[test]
 fn no_column_is_lost() {
     let scratch = Scratch::new();
     scratch.write("a.csv", "t,v,right.v\n2026-03-01 10:00,1,2\n");
@@ -345,6 +366,8 @@ fn each_side_has_its_own_options() {
     scratch.write("b", "user 2 is ok\nuser 3 is banned\nnoise\n");
     let right = r"--with b --with-regex 'user (?<id>\d+) is (?<state>\w+)'";
     let join = |options: &str| scratch.run(&format!("kway join --on id a.log {right} {options}"));
+    let shifted = "--let next=id+1 --fields next,state";
+    assert_eq!(join(shifted), "3\tok\n4\tbanned\n");
     assert_eq!(join(""), "2\t50\tok\n3\t500\tbanned\n");
     assert_eq!(join("--where 'ms<100' --how left"), "1\t5\t\n2\t50\tok\n");
     assert_eq!(
@@ -408,6 +431,11 @@ fn what_could_be_misread_is_refused() {
         ("--on id --with - < a", "standard input"),
         ("--on id=id=id a --with a", "more than two"),
         ("--on id=idd a --with a", "did you mean 'id'"),
+        (
+            "--on id a --with <(echo Report,; cat a)",
+            "line 2 looks like the header",
+        ),
+        ("--on id a --with <(echo no format)", "--with-format"),
         ("--on id a --with missing", "missing"),
         ("--on v:num a --with a", "a:2"),
     ];

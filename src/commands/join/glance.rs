@@ -1,6 +1,7 @@
 //! What the heads of an input's files show of its fields, before any is mapped.
 
 use crate::fields::{FieldType, Options, Survey};
+use crate::input::container::ColumnType;
 use crate::{Destination, Engine, Input, Result};
 
 /// Past so many, only the names of numbers and times are added.
@@ -37,7 +38,11 @@ impl Glance {
         input.look(engine, destination.written(), |file, head, is_whole| {
             // What is wrong with a file is said when it is read.
             let survey = Survey::of_file(options, file, head, is_whole);
-            for name in survey.into_iter().flat_map(|it| it.names) {
+            // A schema's numbers are marked as JSON's are, but a whole column has them.
+            let columns = file.schema().into_iter().flat_map(|it| &it.columns);
+            let numbers = columns.filter(|it| it.kind == ColumnType::Number);
+            let numbers = numbers.map(|it| (it.name.clone(), FieldType::Number));
+            for name in survey.into_iter().flat_map(|it| it.names).chain(numbers) {
                 let is_typed = matches!(name.1, FieldType::Number | FieldType::Time);
                 if (is_typed || glance.types.len() < MOST_NAMES) && !glance.types.contains(&name) {
                     glance.types.push(name);

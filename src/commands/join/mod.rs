@@ -14,8 +14,6 @@ mod rows;
 mod source;
 mod with;
 
-use std::io::IsTerminal;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
@@ -35,7 +33,7 @@ use super::printer::{Style, TableArgs, is_rest_label};
 use crate::cli::JobArgs;
 use crate::fields::{Field, Selection};
 use crate::job::Side;
-use crate::{Error, Input, Job, JoinKind, Needs, Result, Stats};
+use crate::{Input, Job, JoinKind, Needs, Result, Stats};
 
 pub const EXAMPLES: &str = "\
 Pair the records of two inputs by their keys, whatever their size and order
@@ -107,7 +105,7 @@ struct Sides<'a> {
 
 impl Join {
     pub fn run(self) -> Result<Stats> {
-        self.check_standard_input()?;
+        self.with.check(&self.args.input.paths)?;
         let (args, field_args) = (&self.args, &self.field_args);
         let (engine, destination) = (&args.engine.engine(), &args.destination()?);
         let written = On::all(&self.on);
@@ -121,7 +119,8 @@ impl Join {
             &written.right,
             engine,
             destination,
-        )?;
+        )
+        .map_err(with::reworded)?;
 
         let mut on = written.clone();
         let compared = on.agree(&left.glance.types, &right.glance.types)?;
@@ -145,22 +144,6 @@ impl Join {
         warnings.extend(outcome.warning(&stats));
         right_damage.warn_with(&warnings);
         Ok(stats)
-    }
-
-    /// Only one side can read it, and a terminal is not meant for the left.
-    fn check_standard_input(&self) -> Result<()> {
-        let (left, right) = (&self.args.input.paths, &self.with.with);
-        let names_it = |paths: &[PathBuf]| {
-            (paths.iter()).any(|path| ["-", "/dev/stdin"].map(Path::new).contains(&path.as_path()))
-        };
-        let message = match () {
-            () if left.is_empty() && std::io::stdin().is_terminal() => "there is no left input",
-            () if (left.is_empty() || names_it(left)) && names_it(right) => {
-                "both sides cannot be standard input"
-            }
-            () => return Ok(()),
-        };
-        Err(Error::usage(message).with_hint("name the left inputs before --with"))
     }
 
     /// Whether plain lines are joined, and nothing asks for a table.

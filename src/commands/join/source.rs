@@ -4,7 +4,8 @@ use std::time::SystemTime;
 
 use super::glance::Glance;
 use crate::fields::{Field, Inventory, Looking, Options, RecordFormat, Selection, Survey};
-use crate::{Destination, Engine, Input, Result};
+use crate::input::Format;
+use crate::{Destination, Engine, ErrorKind, Input, Result};
 
 pub struct Source<'a> {
     /// It has no format yet.
@@ -30,6 +31,7 @@ impl<'a> Source<'a> {
         destination: &'a Destination,
     ) -> Result<Self> {
         let selection = Selection::new(keys.to_vec(), options.clone())?;
+        check_keys(&selection, &input, engine, destination)?;
         // A column's number has no type in any file.
         let files = if selection.needs_format() {
             usize::MAX
@@ -85,6 +87,26 @@ impl<'a> Source<'a> {
             destination: self.destination,
         }
     }
+}
+
+/// Refuses keys that a side's only file cannot have, as a job on that file alone would. Else it
+/// would be found only once both sides were read.
+fn check_keys(
+    keys: &Selection,
+    input: &Input,
+    engine: &Engine,
+    destination: &Destination,
+) -> Result<()> {
+    if !keys.needs_format() {
+        return Ok(());
+    }
+    input.look(engine, destination.written(), |file, head, is_whole| {
+        match file.is_alone().then(|| keys.layout(file, head, is_whole)) {
+            // Any other fault may go with a longer head, which the job will try.
+            Some(Err(error)) if error.kind() == ErrorKind::Usage => Err(error),
+            _ => Ok(false),
+        }
+    })
 }
 
 /// Whether a regex names any fields.

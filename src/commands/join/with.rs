@@ -1,20 +1,20 @@
 //! The options that say how the right side is read.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 
-use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
 use crate::cli::{InputArgs, parsed};
 use crate::fields::{Filter, Options, Pattern, RecordFormat};
-use crate::{Input, Result};
+use crate::{Error, Input, Result, printable};
 
 #[derive(Args)]
 #[command(about = None, long_about = None, next_help_heading = "The right side")]
 pub struct WithArgs {
     #[command(flatten)]
-    _order: LeftComesFirst,
+    late: LateInput,
 
     /// The right side's inputs: every path up to the next option
     #[arg(long, value_name = "RIGHT", required = true, num_args = 1..)]
@@ -34,6 +34,28 @@ pub struct WithArgs {
 }
 
 impl WithArgs {
+    /// Refuses `left` inputs that are unlikely to be what the user meant.
+    pub fn check(&self, left: &[PathBuf]) -> Result<()> {
+        let names_stdin = |paths: &[PathBuf]| {
+            (paths.iter()).any(|path| ["-", "/dev/stdin"].map(Path::new).contains(&path.as_path()))
+        };
+        let message = match &self.late.0 {
+            Some(late) => format!(
+                "the input '{}' comes after --with, and could be meant for either side",
+                printable(late.as_os_str().as_encoded_bytes())
+            ),
+            None if left.is_empty() && std::io::stdin().is_terminal() => {
+                "there is no left input".into()
+            }
+            None if (left.is_empty() || names_stdin(left)) && names_stdin(&self.with) => {
+                "both sides cannot be standard input".into()
+            }
+            None => return Ok(()),
+        };
+        let hint = "put the left inputs before --with, and the right ones straight after it";
+        Err(Error::usage(message).with_hint(hint))
+    }
+
     /// The right side's input, whose records end as the `left` side's do.
     pub fn input(&self, left: &InputArgs) -> Input {
         let input = Input::new(&self.with).skip(left.skip);
@@ -62,11 +84,23 @@ impl WithArgs {
     }
 }
 
-/// Refuses an input after `--with`, which could be meant for either side. It has to be parsed
-/// before the options that it looks at.
-struct LeftComesFirst;
+/// An `error` about the right side, whose hint may name options that are not for that side alone.
+pub fn reworded(error: Error) -> Error {
+    let hint = error.hint().unwrap_or_default();
+    let more = match () {
+        () if hint.contains("--skip") => "that is for both sides, so pipe one through tail",
+        () if hint.contains("--format") => "the right side takes --with-format and --with-regex",
+        () => return error,
+    };
+    let hint = format!("{hint}; {more}");
+    error.with_hint(hint)
+}
 
-impl Args for LeftComesFirst {
+/// The first left input that comes after `--with`. It has to be parsed before the options that it
+/// looks at.
+struct LateInput(Option<PathBuf>);
+
+impl Args for LateInput {
     fn augment_args(command: Command) -> Command {
         command
     }
@@ -76,23 +110,16 @@ impl Args for LeftComesFirst {
     }
 }
 
-impl FromArgMatches for LeftComesFirst {
+impl FromArgMatches for LateInput {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let with = matches.index_of("with").unwrap_or(usize::MAX);
         let paths = matches.get_many::<PathBuf>("paths").into_iter().flatten();
         let mut placed = paths.zip(matches.indices_of("paths").into_iter().flatten());
-        let Some((late, _)) = placed.find(|it| it.1 > with) else {
-            return Ok(Self);
-        };
-        let late = crate::printable(late.as_os_str().as_encoded_bytes());
-        let message = format!(
-            "the input '{late}' comes after --with, and could be meant for either side\n\
-             hint: put the left inputs before --with, and the right ones straight after it"
-        );
-        Err(clap::Error::raw(ErrorKind::ArgumentConflict, message))
+        Ok(Self(placed.find(|it| it.1 > with).map(|it| it.0.clone())))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(drop)
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
     }
 }
