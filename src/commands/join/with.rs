@@ -87,11 +87,10 @@ impl WithArgs {
 /// An `error` about the right side, whose hint may name options that are not for that side alone.
 pub fn reworded(error: Error) -> Error {
     let hint = error.hint().unwrap_or_default();
-    let more = match () {
-        () if hint.contains("--skip") => "that is for both sides, so pipe one through tail",
-        () if hint.contains("--format") => "the right side takes --with-format and --with-regex",
-        () => return error,
-    };
+    if !hint.contains("--") {
+        return error;
+    }
+    let more = "the right side takes --with-format and --with-regex, and --skip is for both";
     let hint = format!("{hint}; {more}");
     error.with_hint(hint)
 }
