@@ -133,7 +133,7 @@ fn late_values_widen_the_row_groups_before_them() {
     let last = r#"{"n":0.125,"m":"many","b":2,"x":5,"z":1,"late":true}"#;
     scratch.write("in", (0..ROWS).map(record).collect::<String>() + last);
     // One thread encodes the first row group before it meets the last record.
-    scratch.run("kway cat -S 96M --threads 1 --parquet < in > out");
+    scratch.run("kway cat -S 80M --threads 1 --parquet < in > out");
     assert!(open(&scratch, "out").num_row_groups() > 1);
     let want = [
         "INT64 n (DECIMAL(18,3))",
