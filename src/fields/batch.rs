@@ -317,8 +317,13 @@ impl Batch {
             (index, read.kind == FieldType::Number),
             &mut self.space.scratch.copies,
         );
-        lookup.fetch(wanted, &self.entries, rows & self.matched, copies, cells);
+        let usual = lookup.fetch(wanted, &self.entries, rows & self.matched, copies, cells);
         bits(rows & !(self.matched | bad)).for_each(|row| cells[row] = Cell::None);
+        let rows = if read.is_verbatim() {
+            rows & !usual
+        } else {
+            rows
+        };
         let (cells, mut context, _) = self.parts(source);
         read.cast_all(rows, &mut cells[column], &mut context)
     }

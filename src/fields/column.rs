@@ -105,6 +105,14 @@ impl Column {
         }
     }
 
+    /// Whether it leaves a number as it is if it reads numbers, and otherwise text.
+    pub fn is_verbatim(&self) -> bool {
+        matches!(
+            self.kind,
+            FieldType::Text | FieldType::AsMarked | FieldType::Number
+        ) && !(self.lower || self.pattern || self.bin.is_some())
+    }
+
     /// Reads each wanted slot into its cell, and returns a bit for each bad value.
     pub fn read_all(&self, mut rows: ColumnRows<'_>, context: &mut Context<'_>) -> u64 {
         let (lines, clock) = (context.lines, context.clock);

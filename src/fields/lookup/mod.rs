@@ -221,7 +221,8 @@ impl Lookup {
     }
 
     /// Fills the `cells` of `rows`, which have entries. If the column `is_read_as_number`, text that
-    /// is a short integer comes as that.
+    /// is a short integer comes as that. Returns a bit for each cell that is such a number, or, for
+    /// any other column, short text.
     pub(super) fn fetch(
         &self,
         (column, is_read_as_number): (usize, bool),
@@ -229,11 +230,10 @@ impl Lookup {
         rows: u64,
         copies: &mut Vec<u8>,
         cells: &mut Cells,
-    ) {
+    ) -> u64 {
         /// Short text is copied in one piece of this length.
         const SHORT: usize = 32;
         let (table, mut others) = (self.0.table.view(), 0);
-        let integer = |text: Line<'_>| Cell::SmallNumber(i64::from_ne_bytes(*text.window(0)), 0);
         if is_read_as_number {
             for row in bits(rows) {
                 match table.cell(entries[row], column) {
@@ -257,7 +257,6 @@ impl Lookup {
                         let end = start + text.len();
                         cells[row] = Cell::OtherText(Span { start, end });
                     }
-                    (INTEGER, text) => cells[row] = integer(text),
                     _ => others |= 1 << row,
                 }
             }
@@ -265,6 +264,7 @@ impl Lookup {
         for row in bits(others) {
             cells[row] = other_cell(table.cell(entries[row], column), copies);
         }
+        rows ^ others
     }
 }
 
@@ -320,10 +320,16 @@ fn push_cell((value, is_json): (Value<'_>, bool), to: &mut Vec<u8>) -> u8 {
     }
 }
 
+#[inline(always)]
+fn integer(bytes: Line<'_>) -> Cell {
+    Cell::SmallNumber(i64::from_ne_bytes(*bytes.window(0)), 0)
+}
+
 #[inline(never)]
 fn other_cell((tag, bytes): (u8, Line<'_>), copies: &mut Vec<u8>) -> Cell {
     match tag {
         TEXT => Cell::of(Value::text(bytes.text), copies),
+        INTEGER => integer(bytes),
         JSON => Cell::Json(Span::made(copies, |to| to.extend_from_slice(bytes.text))),
         _ => {
             let mut from = Decoder::new(bytes.text, &mut []);

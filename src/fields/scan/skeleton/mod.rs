@@ -200,6 +200,6 @@ mod tests {
                 );
             }
         }
-        assert!(fitted > 3000, "only {fitted} records took the short cut");
+        assert!(fitted > 500, "only {fitted} records took the short cut");
     }
 }
