@@ -3,13 +3,16 @@
 
 use rapidhash::v3::{DEFAULT_RAPID_SECRETS, RapidSecrets, rapidhash_v3_nano_inline};
 
+/// Mixes two words: the halves of their product, one over the other.
+#[inline(always)]
+pub(crate) fn fold(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
+    product as u64 ^ (product >> 64) as u64
+}
+
 /// The hash of a key that fits in two words.
 #[inline(always)]
 pub(crate) fn of_words([low, high]: [u64; 2], seeds: [u64; 2]) -> u64 {
-    let fold = |a: u64, b: u64| {
-        let product = u128::from(a) * u128::from(b);
-        product as u64 ^ (product >> 64) as u64
-    };
     fold(fold(low ^ seeds[0], high ^ seeds[1]), 0x9e37_79b9_7f4a_7c15)
 }
 

@@ -6,9 +6,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use rapidhash::v3::{DEFAULT_RAPID_SECRETS, RapidSecrets, rapidhash_v3_nano_inline};
-
 use crate::fields::{BATCH, Parsed, ParsedRows, bits, try_bits};
+use crate::hash::{self, fold};
 use crate::key::Encoder;
 use crate::memory::KIB;
 
@@ -151,11 +150,7 @@ impl Numbering {
             return 0;
         };
         let key = &self.keys[self.used()..end];
-        let secrets = RapidSecrets {
-            seed: self.seeds[0],
-            ..DEFAULT_RAPID_SECRETS
-        };
-        let hash = rapidhash_v3_nano_inline::<false, false>(key, &secrets);
+        let hash = hash::of_bytes(key, self.seeds[0]);
         let slot = self.slot(hash, |group| self.key(group) == key);
         if self.slots[slot] == 0 {
             self.slots[slot] = self.push(end, |_| NO_WORD);
@@ -209,12 +204,6 @@ pub fn each_bit(rows: u64, mut each: impl FnMut(usize)) {
             true
         },
     );
-}
-
-#[inline(always)]
-fn fold(a: u64, b: u64) -> u64 {
-    let product = u128::from(a) * u128::from(b);
-    product as u64 ^ (product >> 64) as u64
 }
 
 #[inline(always)]

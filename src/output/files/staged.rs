@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::cancel::Cancel;
 use crate::engine::Context;
 use crate::error::{Error, Result};
-use crate::store::{File, NewOutput, Staged};
+use crate::store::{File, NewOutput, Staged, is_remote};
 
 pub(super) struct StagedOutput {
     staged: Box<dyn Staged>,
@@ -50,7 +50,12 @@ impl StagedOutput {
     pub(super) fn sync(&self) -> Result<()> {
         let synced = self.staged.sync();
         self.cancel.check()?;
-        synced.map_err(|cause| self.error("sync", cause))
+        let action = if is_remote(&self.path) {
+            "upload"
+        } else {
+            "sync"
+        };
+        synced.map_err(|cause| self.error(action, cause))
     }
 
     pub(super) fn commit(&self, replaces: bool) -> Result<()> {
