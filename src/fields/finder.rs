@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::format::{Format, Found, Request, Scratch};
+use super::format::{Format, Found, Reach, Request, Scratch};
 use super::inside::{Inside, InsideScratch};
 use super::options::Options;
 use super::pattern::Matcher;
@@ -137,7 +137,7 @@ impl Finder {
         spelling: Option<&str>,
         sample: &Sample<'_>,
     ) -> Result<Found> {
-        let own = self.ask(sample, false, |format, request| {
+        let own = self.ask(sample, Reach::Value, |format, request| {
             format.want_columns(range, spelling, request)
         })?;
         Ok(own.unwrap_or_else(|| {
@@ -167,8 +167,11 @@ impl Finder {
         let earlier = self.names.iter().rfind(|it| it.0 == name);
         let mut found = match earlier {
             Some(&(_, was_parent, found)) if is_parent || !was_parent => return Ok(found),
-            Some(&(.., found)) => self.want_whole(name, false, options, sample)?.or(found),
-            None => self.want_whole(name, is_parent, options, sample)?,
+            Some(&(.., found)) => self
+                .want_whole(name, Reach::Value, options, sample)?
+                .or(found),
+            None if is_parent => self.want_whole(name, Reach::Parent, options, sample)?,
+            None => self.want_whole(name, Reach::Value, options, sample)?,
         };
         let dots = name.match_indices('.').map(|it| it.0);
         for dot in dots.filter(move |_| !found.is_some_and(|it| it.is_promised)) {
@@ -200,10 +203,10 @@ impl Finder {
     }
 
     /// The field whose own name is `name`, dots and all.
-    fn want_whole(
+    pub fn want_whole(
         &mut self,
         name: &str,
-        is_parent: bool,
+        reach: Reach,
         options: &Options,
         sample: &Sample<'_>,
     ) -> Result<Option<Found>> {
@@ -215,15 +218,13 @@ impl Finder {
         if let Some(index) = options.columns.iter().position(|it| it == name) {
             return (self.want_columns(ColumnRange::only(index), None, sample)).map(Some);
         }
-        self.ask(sample, is_parent, |format, request| {
-            format.want(name, request)
-        })
+        self.ask(sample, reach, |format, request| format.want(name, request))
     }
 
     fn ask(
         &mut self,
         sample: &Sample<'_>,
-        is_parent: bool,
+        reach: Reach,
         ask: impl FnOnce(&mut dyn Format, &mut Request<'_>) -> Result<Option<Found>>,
     ) -> Result<Option<Found>> {
         let Some(format) = self.format.as_deref_mut() else {
@@ -231,7 +232,7 @@ impl Finder {
         };
         let mut request = Request {
             sample,
-            is_parent,
+            reach,
             slot_count: &mut self.slot_count,
         };
         let found = ask(format, &mut request)?;

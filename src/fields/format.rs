@@ -159,12 +159,25 @@ pub struct Header {
 /// The request for one field.
 pub struct Request<'a> {
     pub sample: &'a Sample<'a>,
-    /// Whether the field is wanted only for what a dot reaches in it.
-    pub is_parent: bool,
+    pub reach: Reach,
     pub(super) slot_count: &'a mut usize,
 }
 
+/// What is wanted of a name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Value,
+    /// Only what a dot reaches in it.
+    Parent,
+    /// The value of the outermost key that is spelled so, dots and all.
+    Key,
+}
+
 impl Request<'_> {
+    pub fn is_parent(&self) -> bool {
+        self.reach == Reach::Parent
+    }
+
     /// A slot that no other field has.
     pub fn new_slot(&mut self) -> usize {
         *self.slot_count += 1;

@@ -255,7 +255,7 @@ impl Head {
         let mut named = |name: &[u8]| {
             let name = str::from_utf8(name).ok().filter(|it| !it.is_empty())?;
             let found = finder.want(name, options, sample).ok()??;
-            Some((Field::new(FieldSource::Name(name.into()), name), found.kind))
+            Some((Field::named(name), found.kind))
         };
         let own = options.own_names().filter_map(|it| named(it.as_bytes()));
         head.fields.extend(own);

@@ -7,7 +7,7 @@ use super::column::Column;
 use super::condition::{Setting, Test};
 use super::detect;
 use super::finder::{Finder, Made};
-use super::format::{Found, Framing, Header};
+use super::format::{Found, Framing, Header, Reach};
 use super::formats::RecordFormat;
 use super::framing::Continued;
 use super::graph::{Mention, Node, Step};
@@ -193,7 +193,10 @@ impl Plan {
                 (finder.want_columns(range, Some(field.stem()), sample)).map(Some)
             }
             FieldSource::Name(ref name) if query.fields.iter().any(|it| it.lists(name)) => {
-                let found = finder.want(name, options, sample)?;
+                let found = match field.is_literal && self.format == Some(RecordFormat::Json) {
+                    true => finder.want_whole(name, Reach::Key, options, sample)?,
+                    false => finder.want(name, options, sample)?,
+                };
                 let (slot, kind) = found.map_or_else(
                     || (finder.new_slot(), FieldType::Text),
                     |it| (it.slot, it.kind),

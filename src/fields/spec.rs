@@ -22,6 +22,8 @@ pub struct Field {
     pub(super) pattern: bool,
     pub(super) bin: Option<Number<'static>>,
     pub(super) keeps_json: bool,
+    /// Whether any dot in its name is part of a key, and reaches into nothing.
+    pub(super) is_literal: bool,
     pub(super) descending: bool,
     pub(super) spelling: String,
     pub(super) stem_len: usize,
@@ -129,6 +131,7 @@ impl Field {
             pattern: false,
             bin: None,
             keeps_json: false,
+            is_literal: false,
             descending: false,
             spelling: spelling.to_owned(),
             stem_len: spelling.len(),
@@ -241,6 +244,7 @@ impl Field {
                 it.pattern,
                 it.bin,
                 it.keeps_json,
+                it.is_literal,
             )
         };
         self.source == other.source && reading(self) == reading(other)

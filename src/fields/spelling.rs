@@ -29,7 +29,10 @@ impl Field {
 
     /// The field with this very name, whatever is in it.
     pub(crate) fn named(name: &str) -> Self {
-        Self::new(FieldSource::Name(name.into()), name)
+        Self {
+            is_literal: true,
+            ..Self::new(FieldSource::Name(name.into()), name)
+        }
     }
 
     /// Applies modifiers in the order in which they are written.

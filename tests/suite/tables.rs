@@ -147,6 +147,16 @@ fn all_the_fields_are_those_of_every_file_and_the_computed_ones() {
 }
 
 #[test]
+fn a_key_with_a_dot_keeps_its_own_value() {
+    let scratch = Scratch::new();
+    scratch.write("in", "{\"a.b\":1,\"a\":{\"b\":2}}\n{\"a\":{\"b\":3}}\n");
+    assert_eq!(
+        scratch.run("kway cat --json in"),
+        "{\"a.b\":1,\"a\":{\"b\":2}}\n{\"a.b\":null,\"a\":{\"b\":3}}\n"
+    );
+}
+
+#[test]
 fn a_late_key_is_carried_by_json_and_fails_csv() {
     let scratch = Scratch::new();
     for (late, want) in [

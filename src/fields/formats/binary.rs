@@ -71,7 +71,7 @@ impl Binary {
             });
         }
         let collection = self.collections.iter_mut().find(|it| it.slot == slot)?;
-        let slot = collection.keys.slot(inner, request.is_parent, || {
+        let slot = collection.keys.slot(inner, request.is_parent(), || {
             collection.inner_slots.push(request.new_slot());
             collection.inner_slots[collection.inner_slots.len() - 1]
         });
@@ -116,7 +116,7 @@ impl Format for Binary {
         match named[..] {
             [] => Ok(self.want_item(name, &schema, request)),
             // Its members are columns themselves.
-            [(index, _)] if request.is_parent && schema.has_members(index) => Ok(None),
+            [(index, _)] if request.is_parent() && schema.has_members(index) => Ok(None),
             [(index, column)] => Ok(Some(self.want_column(index, column.kind, request))),
             _ => {
                 let message = format!("two columns are called '{}'", excerpt(name.as_bytes()));

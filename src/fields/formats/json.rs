@@ -2,7 +2,7 @@
 //! JSON is made into such lines by [`document`].
 
 use super::document;
-use crate::fields::format::{Format, Found, Framing, Likeness, Request, Scratch};
+use crate::fields::format::{Format, Found, Framing, Likeness, Reach, Request, Scratch};
 use crate::fields::sample::Sample;
 use crate::fields::scan::keys::{KeyList, Wanted};
 use crate::fields::scan::prefix::prefix_len;
@@ -73,7 +73,10 @@ impl Format for Json {
     }
 
     fn want(&mut self, name: &str, request: &mut Request<'_>) -> Result<Option<Found>> {
-        let slot = (self.keys).slot(name, request.is_parent, || request.new_slot());
+        let slot = match request.reach {
+            Reach::Key => self.keys.key_slot(name, || request.new_slot()),
+            _ => (self.keys).slot(name, request.is_parent(), || request.new_slot()),
+        };
         Ok(Some(Found::possible(slot, FieldType::AsMarked)))
     }
 

@@ -99,12 +99,12 @@ impl Wanted {
     /// The slot of `name`, which is a new one the first time. A parent is wanted only for what a
     /// dot reaches in it.
     pub fn slot(&mut self, name: &str, is_parent: bool, new_slot: impl FnOnce() -> usize) -> usize {
-        if let Some(slot) = self.scopes[0].member(name).slot {
-            self.parents.retain(|&parent| is_parent || parent != slot);
-            return slot;
-        }
-        let slot = new_slot();
-        self.parents.extend(is_parent.then_some(slot));
+        let is_only_parent = match self.scopes[0].member(name).slot {
+            Some(slot) => is_parent && self.parents.contains(&slot),
+            None => is_parent,
+        };
+        let slot = self.key_slot(name, new_slot);
+        self.parents.extend(is_only_parent.then_some(slot));
         let dots = || name.match_indices('.').map(|it| it.0);
         for start in [0].into_iter().chain(dots().map(|dot| dot + 1)) {
             let scope = self.scope(&name[..start]);
@@ -114,6 +114,13 @@ impl Wanted {
             }
             self.scopes[scope].member(&name[start..]).slot = Some(slot);
         }
+        slot
+    }
+
+    /// The same for a key of the record itself, whose dots stand for no nesting.
+    pub fn key_slot(&mut self, key: &str, new_slot: impl FnOnce() -> usize) -> usize {
+        let slot = *self.scopes[0].member(key).slot.get_or_insert_with(new_slot);
+        self.parents.retain(|&parent| parent != slot);
         slot
     }
 
