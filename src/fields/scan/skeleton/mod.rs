@@ -147,9 +147,10 @@ mod tests {
             "a_rather_long_key_2",
             "a",
         ];
-        let members = keys.iter().filter_map(|key| {
-            (rng.u8(..3) == 0).then(|| format!("\"{key}\":{}", value(rng, depth)))
-        });
+        let keys: Vec<_> = keys.iter().filter(|_| rng.u8(..3) == 0).collect();
+        let members = keys
+            .iter()
+            .map(|key| format!("\"{key}\":{}", value(rng, depth)));
         format!("{{{}}}", members.collect::<Vec<_>>().join(","))
     }
 
