@@ -15,10 +15,13 @@ use crate::run::{RunPosition, SpillFiles};
 
 /// Runs are freed in multiples of this.
 const STEP: u64 = 2 * MIB as u64;
-/// Some file systems write cached pages to disk before they free them. Freeing stops for good once
-/// it has taken this long, and [`TIME_PER_STEP`] more for each step.
+/// Some file systems write cached pages to disk before they free them. Freeing pauses once it has
+/// taken this long, and [`TIME_PER_STEP`] more for each step.
 const GRACE: Duration = Duration::from_millis(30);
 const TIME_PER_STEP: Duration = Duration::from_micros(700);
+/// A pause is so many times the time that was overspent. Any file system stalls now and then, and
+/// stopping for good after that made the merge of a 2.5 GB join take 6.4 s in place of 3.
+const PAUSE: u32 = 6;
 
 pub(crate) struct Reclaimer<'a> {
     sources: &'a [SortedSource],
@@ -32,6 +35,7 @@ struct Freed {
     /// How far, in each source.
     offsets: Vec<u64>,
     time_left: Duration,
+    paused_until: Instant,
 }
 
 impl<'a> Reclaimer<'a> {
@@ -43,6 +47,7 @@ impl<'a> Reclaimer<'a> {
             freed: Mutex::new(Freed {
                 offsets: vec![0; sources.len()],
                 time_left: GRACE,
+                paused_until: Instant::now(),
             }),
         }
     }
@@ -68,12 +73,15 @@ impl<'a> Reclaimer<'a> {
             if let (SortedSource::Run(run), Some(start)) = (source, start)
                 && let end = run.extent.align_down(start.offset, STEP)
                 && end > *offset
-                && !freed.time_left.is_zero()
+                && let started = Instant::now()
+                && started >= freed.paused_until
             {
-                let (started, steps) = (Instant::now(), (end - *offset).div_ceil(STEP));
+                let steps = (end - *offset).div_ceil(STEP);
                 self.files.free(&run.extent, *offset..end);
                 let allowed = freed.time_left + TIME_PER_STEP * steps as u32;
-                (*offset, freed.time_left) = (end, allowed.saturating_sub(started.elapsed()));
+                let taken = started.elapsed();
+                (*offset, freed.time_left) = (end, allowed.saturating_sub(taken));
+                freed.paused_until = started + taken + PAUSE * taken.saturating_sub(allowed);
             }
         }
     }
