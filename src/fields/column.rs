@@ -1,5 +1,7 @@
 //! Gives a field's value its type and its modifiers, whether a scanner found it or it was computed.
 
+use std::convert::identity;
+
 use super::arithmetic::Arithmetic;
 use super::cell::{Blame, Cell, Cells, Span, Wanted};
 use super::context::Context;
@@ -120,18 +122,24 @@ impl Column {
         let has_made = rows.has_copies && bits(rows.wanted).any(is_made);
         let is_verbatim = !self.lower;
         let (multi_line, shortest) = (self.multi_line, 1 + usize::from(self.dash_is_nothing));
-        let text = |line: Line<'_>, slot: Slot, cell: &mut Cell| {
-            *cell = Cell::Text(slot.start, slot.end);
-            slot.form == Form::Plain
-                && slot.end - slot.start >= shortest
-                && !(multi_line && has_cr(line, &slot))
-        };
-        let number = |line: Line<'_>, slot: Slot, cell: &mut Cell| {
-            let integer = Number::integer(line.window(slot.start), slot.end - slot.start);
-            integer
-                .map(|integer| *cell = Cell::SmallNumber(integer, 0))
-                .is_some()
-        };
+        let text = identity(
+            #[inline(always)]
+            |line: Line<'_>, slot: Slot, cell: &mut Cell| {
+                *cell = Cell::Text(slot.start, slot.end);
+                slot.form == Form::Plain
+                    && slot.end - slot.start >= shortest
+                    && !(multi_line && has_cr(line, &slot))
+            },
+        );
+        let number = identity(
+            #[inline(always)]
+            |line: Line<'_>, slot: Slot, cell: &mut Cell| {
+                let integer = Number::integer(line.window(slot.start), slot.end - slot.start);
+                integer
+                    .map(|integer| *cell = Cell::SmallNumber(integer, 0))
+                    .is_some()
+            },
+        );
         // The usual values take a loop with nothing else in it.
         let left = match self.kind {
             _ if has_made => rows.wanted,
@@ -198,20 +206,24 @@ impl Column {
         clock: &Clock,
     ) -> u64 {
         let mut last = None::<([u8; 26], Cell)>;
-        rows.try_each(lines, |line, slot, cell| {
-            let Ok(stamp) = <&[u8; 26]>::try_from(&line.text[slot.start..slot.end]) else {
-                return false;
-            };
-            if last.as_ref().is_none_or(|it| it.0 != *stamp) {
-                last = clock.access_log_time(stamp).map(|time| match self.kind {
-                    FieldType::Bucket(period) => {
-                        (*stamp, Cell::Bucket(time.bucket(period, &clock.zone)))
-                    }
-                    _ => (*stamp, Cell::Time(time)),
-                });
-            }
-            last.as_ref().map(|it| *cell = it.1).is_some()
-        })
+        rows.try_each(
+            lines,
+            #[inline(always)]
+            |line, slot, cell| {
+                let Ok(stamp) = <&[u8; 26]>::try_from(&line.text[slot.start..slot.end]) else {
+                    return false;
+                };
+                if last.as_ref().is_none_or(|it| it.0 != *stamp) {
+                    last = clock.access_log_time(stamp).map(|time| match self.kind {
+                        FieldType::Bucket(period) => {
+                            (*stamp, Cell::Bucket(time.bucket(period, &clock.zone)))
+                        }
+                        _ => (*stamp, Cell::Time(time)),
+                    });
+                }
+                last.as_ref().map(|it| *cell = it.1).is_some()
+            },
+        )
     }
 
     /// The same for values that were computed, and are in the cells. Empty text is no value.

@@ -48,11 +48,12 @@ impl<'a> Number<'a> {
     /// The same for up to sixteen, as a Unix time has.
     #[inline(always)]
     pub(super) fn integer(window: &[u8; 16], len: usize) -> Option<i64> {
-        let part = |start: usize, len| Self::short_integer(*window[start..].first_chunk()?, len);
-        match len {
-            ..=8 => part(0, len),
-            _ => Some(part(0, len - 8)? * 100_000_000 + part(len - 8, 8)?),
+        let first = *window.first_chunk()?;
+        if len <= 8 {
+            return Self::short_integer(first, len);
         }
+        let last = *window.get(len - 8..)?.first_chunk()?;
+        Some(Self::short_integer(first, len - 8)? * 100_000_000 + Self::short_integer(last, 8)?)
     }
 
     /// Appends the number with no exponent, and no zeros that could be left out.

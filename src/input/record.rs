@@ -20,6 +20,8 @@ pub struct Chunk<'a> {
     pub(super) padded: &'a [u8],
     pub(super) len: usize,
     pub(super) is_terminated: bool,
+    /// Whether a CR before a terminator is no part of the text. In a container's row it is a value's.
+    pub(super) strips_cr: bool,
     pub(super) file: &'a Arc<InputFile>,
     pub(super) layout: &'a Layout,
     pub(super) offset: u64,
@@ -65,7 +67,7 @@ impl<'a> Chunk<'a> {
                 (None, None) => Ends::Terminators,
             },
             terminators: Positions::new(self.padded, self.len, terminator),
-            strips_cr: self.strips_cr(),
+            strips_cr: self.strips_cr,
             start: 0,
             count: 0,
         }
@@ -75,19 +77,13 @@ impl<'a> Chunk<'a> {
     #[inline]
     pub(crate) fn record_with(&'a self, text: &[u8]) -> Record<'a> {
         let padded = &self.padded[text.as_ptr().addr() - self.padded.as_ptr().addr()..];
-        let strips_cr = self.strips_cr();
+        let strips_cr = self.strips_cr;
         Record {
             padded,
             len: text.len() + usize::from(strips_cr && padded[text.len()] == b'\r'),
             strips_cr,
             chunk: self,
         }
-    }
-
-    /// A CR at the end of a container's row is part of its last value.
-    #[inline]
-    fn strips_cr(&self) -> bool {
-        self.file.terminator() == b'\n' && self.table.is_none()
     }
 
     /// Where its values are, if it is from a container.

@@ -351,6 +351,7 @@ impl OpenInput {
             padded: &bytes[start..end + PADDING],
             len: end - start,
             is_terminated,
+            strips_cr: file.terminator() == b'\n' && !filled.has_table,
             file,
             layout,
             offset: filled.offset,
