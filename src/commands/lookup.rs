@@ -148,8 +148,8 @@ impl<'a> Source<'a> {
         match told.format {
             // The first row of a table whose columns go by number is not to be lost as a header.
             Some(RecordFormat::Csv | RecordFormat::Tsv) if names.is_empty() => {}
-            Some(_) => return Ok(told),
-            None => {}
+            None if names.is_empty() => {}
+            _ => return Ok(told),
         }
         let cut_at = |separator: &[u8]| Options {
             separator: Some(separator.into()),
@@ -216,7 +216,8 @@ impl<'a> Source<'a> {
         let input = self.input.clone().format(selection.clone());
         let engine = self.engine.clone().reserve(limit);
         let job = job.map_only().without_user_code();
-        job.run(&input, &Destination::file("/dev/null"), &engine)?;
+        job.run(&input, &Destination::file("/dev/null"), &engine)
+            .map_err(with_table_hint)?;
         let filling = filling.into_inner().unwrap_or_else(|it| it.into_inner()).0;
         Ok((filling.finish(self.is_cached), selection.warnings()))
     }
@@ -253,6 +254,16 @@ impl<'a> Source<'a> {
                 "write the columns that you need to a file, with kway cat --fields ... --csv",
             ),
         )
+    }
+}
+
+/// The job's own options do not reach the table.
+fn with_table_hint(error: Error) -> Error {
+    match error.hint().map(String::from) {
+        Some(hint) if error.kind() == ErrorKind::Usage && hint.contains("--") => error.with_hint(format!(
+            "{hint}; give the table such options in a pipe: --lookup <(kway cat OPTIONS --csv TABLE)"
+        )),
+        _ => error,
     }
 }
 

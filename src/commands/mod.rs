@@ -7,6 +7,7 @@ mod field_args;
 mod hadoop;
 mod join;
 mod lookup;
+mod opaque;
 mod printer;
 mod ranges;
 mod run;

@@ -104,6 +104,11 @@ fn what_would_be_a_wrong_answer_is_refused() {
         "--lookup plans.csv --on user --by lookup.pln",
         &["pln", "Plan"],
     );
+    scratch.write("titled.csv", "Plans\n\nuser,plan\nann,a\nbo,b\n");
+    refuses(
+        "--lookup titled.csv --on user --by plan",
+        &["--skip 2", "in a pipe"],
+    );
     scratch.refuses("kway cat --lookup - --on 1 < in", &["standard input"]);
     scratch.run("{ echo id,pad; seq -f '%.0f,abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrstuvwxyz' 130000; } > big.csv");
     refuses(

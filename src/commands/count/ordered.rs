@@ -20,8 +20,9 @@ use super::jobs::aggregated;
 use super::long::{free_if_long, wait_to_copy};
 use super::results::{Results, Scratch, keys_len};
 use super::streams::{Entries, Kind, Streams};
+use crate::commands::opaque::Opaque;
 use crate::fields::{Parsed, Selection, Time, Value};
-use crate::key::{Data, Decoder, Encode, Encoder};
+use crate::key::{Decoder, Encoder};
 use crate::{Job, Output, Piece, Result, Rows};
 
 /// How a group is cut into sessions.
@@ -33,34 +34,6 @@ pub struct Sessions {
     pub gap: i128,
 }
 
-/// A key as it is stored, so that a reducer sees the arrival order too.
-struct StoredKey(Vec<u8>);
-
-impl Encode for StoredKey {
-    type As = Self;
-
-    fn encode(&self, to: &mut Encoder<'_>) {
-        to.raw(&self.0);
-    }
-}
-
-impl Data for StoredKey {
-    type Ref<'a> = &'a [u8];
-
-    #[inline]
-    fn decode<'a>(from: &mut Decoder<'a>) -> &'a [u8] {
-        from.rest()
-    }
-
-    fn own(key: &[u8]) -> Self {
-        Self(key.into())
-    }
-
-    fn hadoop_hash(key: &&[u8]) -> i32 {
-        Vec::hadoop_hash(key)
-    }
-}
-
 pub fn job<'j>(
     selection: &'j Arc<Selection>,
     sessions: Option<Sessions>,
@@ -69,7 +42,7 @@ pub fn job<'j>(
     let (results, streams) = (ending.results, &ending.results.streams);
     let mut records = selection.map_rows(move || {
         move |row, out| {
-            let key = written::<StoredKey, _>(|to| {
+            let key = written::<Opaque, _>(|to| {
                 row.encode_key(0..streams.key_count, to);
                 sessions.inspect(|it| time_of(row.get(it.time)).encode(to));
             });
@@ -147,7 +120,7 @@ trait Taker {
 #[inline(always)]
 fn walk(
     group_key: &[u8],
-    mut records: Rows<'_, StoredKey, Vec<u8>>,
+    mut records: Rows<'_, Opaque, Vec<u8>>,
     sessions: Option<Sessions>,
     taker: &mut impl Taker,
 ) -> Result<()> {

@@ -3,39 +3,11 @@
 use std::cell::Cell;
 use std::ops::Range;
 
+use crate::commands::opaque::Opaque;
 use crate::key::{Data, Decoder, Encode, Encoder};
 use crate::{Output, Result};
 
 use super::entries::{Direction, Entry};
-
-/// Bytes that are an encoding already, so that they need no escaping. A reducer sees them with
-/// whatever the engine has put after them.
-pub struct Opaque(Vec<u8>);
-
-impl Encode for Opaque {
-    type As = Self;
-
-    fn encode(&self, to: &mut Encoder<'_>) {
-        to.raw(&self.0);
-    }
-}
-
-impl Data for Opaque {
-    type Ref<'a> = &'a [u8];
-
-    #[inline(always)]
-    fn decode<'a>(from: &mut Decoder<'a>) -> &'a [u8] {
-        from.rest()
-    }
-
-    fn own(bytes: &[u8]) -> Self {
-        Self(bytes.into())
-    }
-
-    fn hadoop_hash(bytes: &&[u8]) -> i32 {
-        Vec::<u8>::hadoop_hash(bytes)
-    }
-}
 
 /// What a closure writes, straight into the spill buffer.
 pub struct Written<F: Fn(&mut Encoder<'_>)>(pub F);
