@@ -78,6 +78,28 @@ fn functions_mean_what_they_do_in_duckdb() {
 }
 
 #[test]
+fn dates_count_in_days_unless_a_duration_is_added() {
+    let scratch = Scratch::new();
+    scratch.write("in", "due,paid,n\n2026-03-01,2026-03-11,2\n");
+    let lets = "--let 'a=paid::date - due::date' --let 'b=due::date + 31' --let 'c=n + due::date' \
+        --let 'd=due::date - n' --let 'e=due::date + interval 1 hour'";
+    assert_eq!(
+        scratch.run(&format!("kway cat {lets} --fields a,b,c,d,e in")),
+        "10\t2026-04-01\t2026-03-03\t2026-02-27\t2026-03-01T01:00:00Z\n"
+    );
+}
+
+#[test]
+fn a_level_keeps_its_scale_under_another_name() {
+    let scratch = Scratch::new();
+    scratch.write("in", "level=error u=1\nlevel=info u=2\nlevel=warn u=3\n");
+    let computed = "kway cat --let \"l=coalesce(@level, 'INFO')\" --where 'l>=WARN' --fields u in";
+    assert_eq!(scratch.run(computed), "1\n3\n");
+    let greatest = "kway count --by u --max @level --as m --having 'm>=warn' in";
+    assert_eq!(scratch.run(greatest), "1\t1\tERROR\n3\t1\tWARN\n");
+}
+
+#[test]
 fn times_subtract_to_seconds_and_have_the_zones_calendar() {
     check(
         "t::time - timestamp '2026-03-08 01:00' => 3599.9996

@@ -59,7 +59,7 @@ impl Columns {
     pub fn ranking(&self, text: &str) -> Result<Ordering> {
         let (column, is_descending) = self.find(text).ok_or_else(|| {
             self.refusal("order by", text, "columns", self.labels.len())
-                .with_hint("ask for the aggregate too, as in --sum bytes --order-by sum_bytes")
+                .with_hint("ask for the aggregate too, with any type: --last amount:num --order-by last_amount")
         })?;
         Ok(Ordering {
             column,

@@ -107,11 +107,15 @@ impl Comparison {
         self.field.stem().rsplit('.').next() == Some("@level")
     }
 
-    /// As text, `level>=WARN` would leave out ERROR.
+    /// As text, `level>=WARN` would leave out ERROR. Under another name, a level has to be spelled as
+    /// `@level` prints it.
     fn orders_level_words(&self) -> bool {
         let name = self.field.stem().rsplit('.').next().unwrap_or_default();
         let is_level = ["level", "lvl", "severity"].map(|it| name.eq_ignore_ascii_case(it));
-        is_level.contains(&true) && Level::of_word(&self.operands[0]).is_some()
+        let is_meant = |level: Level| {
+            is_level.contains(&true) || level.name().as_bytes() == &self.operands[0][..]
+        };
+        Level::of_word(&self.operands[0]).is_some_and(is_meant)
     }
 
     /// Reads the operands as `kind`, the type that the field has in one file.
@@ -140,6 +144,7 @@ impl Comparison {
         let clock = || Box::new(setting.clock.clone());
         Ok(match kind {
             _ if self.is_level() => Rule::Level(self.level(operand)?),
+            FieldType::Level => Rule::Level(self.level(operand)?),
             FieldType::Text | FieldType::AsMarked if self.field.lower => Rule::Order(bound(kind)?),
             FieldType::Text if is_relative(operand) => Rule::TimeOrDuration {
                 time: bound(FieldType::Time)?,

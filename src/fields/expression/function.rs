@@ -11,6 +11,7 @@ use crate::fields::cell::Cell;
 use crate::fields::condition::Operator;
 use crate::fields::pattern::{Matcher, Pattern};
 use crate::fields::spec::FieldType;
+use crate::fields::time::Period;
 use crate::fields::time::TimeFormat;
 
 /// A function of at most three arguments. What is the same for all records is part of it.
@@ -73,7 +74,16 @@ impl Function {
             Some(Some(Bucket(_))) => Time,
             kind => kind.copied().flatten().unwrap_or(Number),
         });
+        let is_date = |at: usize| arguments.get(at) == Some(&Some(Bucket(Period::DAY)));
         match (self, a, b) {
+            (Self::Arithmetic(Subtract), ..) if is_date(0) && is_date(1) => Number,
+            (Self::Arithmetic(Add | Subtract), _, Number) if is_date(0) => Bucket(Period::DAY),
+            (Self::Arithmetic(Add), Number, _) if is_date(1) => Bucket(Period::DAY),
+            (Self::Arithmetic(Add), Text, _) | (Self::Arithmetic(Add), _, Text)
+                if is_date(0) || is_date(1) =>
+            {
+                AsMarked
+            }
             (Self::Arithmetic(Subtract), Time, Time) => Duration,
             (Self::Arithmetic(Add | Subtract), AsMarked, _)
             | (Self::Arithmetic(Add | Subtract), _, AsMarked)

@@ -4,7 +4,8 @@ use super::call::{Call, Outcome};
 use crate::fields::arithmetic::{Arithmetic, Small};
 use crate::fields::cell::{Cell, Wanted};
 use crate::fields::number::Number;
-use crate::fields::time::Time;
+use crate::fields::spec::FieldType;
+use crate::fields::time::{Period, Time};
 use crate::fields::value::Value;
 
 /// The decimals of a second that a time has.
@@ -78,6 +79,13 @@ fn on_times(
 ) -> Outcome {
     let is_difference = operation == Arithmetic::Subtract;
     let (time, other) = if is_time[0] { (0, 1) } else { (1, 0) };
+    let dates = [0, 1].map(|at| match (call.cell(at, row), call.arguments[at].kind) {
+        (Cell::Bucket(day), FieldType::Bucket(Period::DAY)) => Some(*day),
+        _ => None,
+    });
+    if let (true, [Some(a), Some(b)]) = (is_difference, dates.map(|it| it?.first_day())) {
+        return Ok(Cell::SmallNumber((a - b).into(), 0));
+    }
     let number = (!(is_difference && is_time[1])).then(|| call.number(other, row));
     let seconds = match number {
         Some(Ok(seconds)) => seconds,
@@ -87,6 +95,20 @@ fn on_times(
             return Ok(decimal(call, between, TIME_SCALE));
         }
     };
+    // Beside a date, a number that is no duration counts days.
+    if let Some(date) = dates[time].filter(|_| call.arguments[other].kind != FieldType::Duration) {
+        let Cell::SmallNumber(days, 0) = seconds else {
+            return Err(call.refuse(&seconds, row, Wanted::Duration));
+        };
+        let later = date.days_later(if is_difference {
+            days.saturating_neg()
+        } else {
+            days
+        });
+        return later
+            .map(Cell::Bucket)
+            .ok_or_else(|| call.refuse(&seconds, row, Wanted::NearerTime));
+    }
     let start = call.time(time, row)?.nanoseconds();
     let shift = scaled(call, row, seconds, TIME_SCALE)?;
     let end = if is_difference {

@@ -40,6 +40,12 @@ impl From<Unit> for Period {
 }
 
 impl Period {
+    pub const DAY: Self = Self {
+        unit: Unit::Day,
+        count: 1,
+        is_aligned: true,
+    };
+
     fn new(unit: Unit, count: u32) -> Self {
         let larger = match unit {
             Unit::Minute | Unit::Second => 60,
@@ -162,7 +168,16 @@ impl Bucket {
         Some((since.as_secs() / 86_400) as i32)
     }
 
+    /// The day that is `days` after its start.
+    pub(crate) fn days_later(self, days: i64) -> Option<Self> {
+        let later = self
+            .start()?
+            .checked_add(jiff::Span::new().try_days(days).ok()?);
+        Some(Self::of(later.ok()?, 0, Period::DAY))
+    }
+
     /// The seconds from 1970 in UTC to when it first starts in `zone`.
+    #[cfg(all(feature = "cli", feature = "parquet"))]
     pub(crate) fn first_second(self, zone: &Zone) -> Option<i64> {
         Some(zone.0.to_timestamp(self.start()?).ok()?.as_second())
     }
