@@ -258,11 +258,9 @@ impl Stores {
 
 impl Stores {
     /// The same stores, misbehaving as `faults` say.
-    pub(crate) fn with_faults(self, faults: Arc<dyn Faults>) -> Self {
-        Self {
-            faulty: Some(Arc::new(Faulty::new(Local, faults))),
-            ..self
-        }
+    pub(crate) fn with_faults(mut self, faults: Arc<dyn Faults>) -> Self {
+        self.faulty = Some(Arc::new(Faulty::new(Local, faults)));
+        self
     }
 
     /// The store that holds `path`.

@@ -15,8 +15,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 pub(super) use fetch::{Source, changed};
-pub(super) use runtime::{block_on, runtime, unless_cancelled};
-pub(super) use spool::{Spool, unusable};
+pub(super) use runtime::{block_on, runtime};
+pub(super) use spool::Spool;
+#[cfg(feature = "s3")]
+pub(super) use {runtime::unless_cancelled, spool::unusable};
 
 use self::reader::Reader;
 use self::window::Window;
