@@ -179,7 +179,7 @@ impl<'a> Source<'a> {
         columns: &Inventory,
         late_keys: &mut BTreeSet<String>,
     ) -> Result<(Lookup, Vec<String>)> {
-        let described = describe(columns, our_keys);
+        let described = describe(columns, &on.right, our_keys);
         let (key_count, width) = (on.right.len(), on.right.len() + described.len());
         let kept = columns.fields.iter().map(|it| it.clone().keeping_json());
         let fields = on.right.iter().cloned().chain(kept).collect();
@@ -267,13 +267,22 @@ fn with_table_hint(error: Error) -> Error {
     }
 }
 
-fn describe(columns: &Inventory, our_keys: &[String]) -> Vec<LookupColumn> {
+fn describe(columns: &Inventory, keys: &[Field], our_keys: &[String]) -> Vec<LookupColumn> {
     let own = types(columns)
         .into_iter()
         .filter(|it| !Inventory::is_rest(&it.0));
+    let is_key = |name: &str| {
+        keys.iter().any(
+            |key| match columns.fields.iter().any(|it| it.stem() == key.stem()) {
+                true => key.stem() == name,
+                false => key.stem().eq_ignore_ascii_case(name),
+            },
+        )
+    };
     let column = |(name, kind): (String, FieldType)| LookupColumn {
         needs_prefix: name.parse::<i32>().is_ok()
             || our_keys.iter().any(|key| key.eq_ignore_ascii_case(&name)),
+        is_key: is_key(&name),
         name,
         kind,
     };

@@ -87,6 +87,7 @@ impl Inventory {
             Ok(true)
         })?;
         all.format = first.and_then(|it| it.1.format);
+        let own_count = all.fields.len();
         for name in looking.options.computed_names() {
             let field = Field::new(FieldSource::Name(name.clone()), &name);
             match all.fields.iter().position(|it| it.stem() == name) {
@@ -95,7 +96,11 @@ impl Inventory {
             }
         }
         if has_rest {
-            let names = all.fields.iter().filter_map(|field| match &field.source {
+            // A `--let` takes the place of a late key of its name, but a lookup's column does not.
+            let (own, computed) = all.fields.split_at(own_count);
+            let is_let = |it: &&Field| looking.options.lets.iter().any(|by| by.name() == it.stem());
+            let listed = own.iter().chain(computed.iter().filter(is_let));
+            let names = listed.filter_map(|field| match &field.source {
                 FieldSource::Name(name) => Some(name.clone()),
                 _ => None,
             });

@@ -42,6 +42,19 @@ fn every_verb_has_the_columns_as_fields() {
 }
 
 #[test]
+fn all_the_fields_leave_out_nothing_of_either_side() {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", "user,id,2024,plan\n0,99,10,team\n");
+    scratch.run(r#"{ seq -f '{"id":%g}' 40000; echo '{"id":0,"plan":"own"}'; } > in"#);
+    assert_eq!(
+        scratch
+            .run("kway cat --lookup t.csv --on id=user --json in | tail -n 1")
+            .trim_end(),
+        r#"{"id":0,"user":"0","lookup.id":"99","lookup.2024":"10","plan":"team","plan_":"own"}"#
+    );
+}
+
+#[test]
 fn keys_meet_across_types_and_spellings() {
     let scratch = Scratch::new();
     scratch.write(

@@ -46,6 +46,15 @@ fn rows(scratch: &Scratch, name: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_csv_name_turns_parquet_into_csv() {
+    let scratch = Scratch::new();
+    scratch.write("in.csv", "id,name\n1,ann\n");
+    scratch.run("kway cat in.csv -o t.parquet; kway cat t.parquet -o a.csv");
+    scratch.run("kway join --on id --how semi t.parquet --with in.csv -o b.csv");
+    assert_eq!(scratch.run("cat a.csv b.csv"), "id,name\n1,ann\n".repeat(2));
+}
+
+#[test]
 fn columns_have_the_narrowest_type_that_holds_their_values() {
     let scratch = Scratch::new();
     let records = [

@@ -134,9 +134,11 @@ impl Join {
             outcome,
         };
         let wants_rows = !self.fields.is_empty() || self.table.wants_rows(args);
+        let is_conversion =
+            sides.left.glance.has_schema && self.table.form(args)?.style == Style::Csv;
         let (stats, mut warnings) = match self.how.has_right_values() {
             _ if wants_rows => self.write_rows(&sides),
-            false if self.table.is_given() => self.write_rows(&sides),
+            false if self.table.is_given() || is_conversion => self.write_rows(&sides),
             false => self.write_records(&sides),
             true if self.keeps_lines(&sides)? => self.write_lines(&sides),
             true => self.write_rows(&sides),

@@ -83,7 +83,22 @@ impl TableArgs {
         field_args: &FieldArgs,
         fields: &[Field],
     ) -> Result<Option<(Form, Vec<Field>)>> {
-        if fields.is_empty() && !self.wants_rows_in(name) {
+        // Parquet's rows cannot be written as they came, and JSON is no CSV.
+        let is_conversion = || -> Result<bool> {
+            let mut has_schema = false;
+            if Named::by_suffix(name) == Some(Named::Csv) {
+                input.look(
+                    &args.engine.engine(),
+                    args.destination()?.written(),
+                    |file, _, _| {
+                        has_schema = file.schema().is_some();
+                        Ok(false)
+                    },
+                )?;
+            }
+            Ok(has_schema)
+        };
+        if fields.is_empty() && !self.wants_rows_in(name) && !is_conversion()? {
             return match self.is_given() {
                 true => Err(Error::usage(
                     "--header and --raw-cells are for rows, not whole records",

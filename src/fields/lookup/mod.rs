@@ -55,6 +55,7 @@ pub(crate) struct LookupColumn {
     pub kind: FieldType,
     /// Whether only `lookup.NAME` names it, as the bare name is a key of the input or a number.
     pub needs_prefix: bool,
+    pub is_key: bool,
 }
 
 impl Filling {
@@ -112,8 +113,11 @@ impl Lookup {
 
     /// The names that it adds to the input's.
     pub(crate) fn names(&self) -> Vec<String> {
-        let bare = self.0.columns.iter().filter(|it| !it.needs_prefix);
-        bare.map(|it| it.name.clone()).collect()
+        let name = |it: &LookupColumn| match it.needs_prefix {
+            true => (!it.is_key).then(|| format!("{PREFIX}{}", it.name)),
+            false => Some(it.name.clone()),
+        };
+        self.0.columns.iter().filter_map(name).collect()
     }
 
     /// The column that `name` stands for, and its type. Letter case counts only where it has to.
