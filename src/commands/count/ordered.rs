@@ -22,7 +22,7 @@ use super::results::{Results, Scratch, keys_len};
 use super::streams::{Entries, Kind, Streams};
 use crate::commands::opaque::Opaque;
 use crate::fields::{Parsed, Selection, Time, Value};
-use crate::key::{Decoder, Encoder};
+use crate::key::{Data, Decoder, Encode, Encoder};
 use crate::{Job, Output, Piece, Result, Rows};
 
 /// How a group is cut into sessions.
