@@ -120,7 +120,7 @@ fn what_would_be_a_wrong_answer_is_refused() {
     scratch.write("titled.csv", "Plans\n\nuser,plan\nann,a\nbo,b\n");
     refuses(
         "--lookup titled.csv --on user --by plan",
-        &["--skip 2", "in a pipe"],
+        &["title", "in a pipe"],
     );
     scratch.refuses("kway cat --lookup - --on 1 < in", &["standard input"]);
     scratch.run("{ echo id,pad; seq -f '%.0f,abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrstuvwxyz' 130000; } > big.csv");
