@@ -2,34 +2,8 @@
 
 use super::cell::{Cell, Span};
 use super::row::ParsedRows;
-use super::scan::{BATCH, Line, MADE, bits};
+use super::scan::{BATCH, Line, MADE, bits, try_bits};
 use crate::simd::FIRST_BYTES;
-
-/// Calls `take` with each bit of `rows`, and returns the bits for which it says false.
-#[inline(always)]
-pub(crate) fn try_bits(rows: u64, mut take: impl FnMut(usize) -> bool) -> u64 {
-    let mut left = 0;
-    if rows == u64::MAX {
-        for row in 0..BATCH {
-            if !take(row) {
-                left |= bit(row);
-            }
-        }
-    } else {
-        for row in bits(rows) {
-            if !take(row) {
-                left |= bit(row);
-            }
-        }
-    }
-    left
-}
-
-/// Being cold, it keeps its shift out of the loops.
-#[cold]
-fn bit(row: usize) -> u64 {
-    1 << row
-}
 
 impl ParsedRows<'_> {
     /// Of `rows`, those that meet the condition that is selected at `index`.

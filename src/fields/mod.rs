@@ -85,7 +85,6 @@ mod units;
 mod value;
 
 pub(crate) use axis::Axis;
-pub(crate) use columnwise::try_bits;
 pub use condition::Filter;
 pub(crate) use condition::{RowFilter, RowJudge};
 pub use expression::Let;
@@ -103,7 +102,7 @@ pub use report::Tally;
 pub(crate) use rest::Unlisted;
 pub use row::Parsed;
 pub(crate) use row::ParsedRows;
-pub(crate) use scan::{BATCH, bits};
+pub(crate) use scan::{BATCH, bits, try_bits};
 pub use selection::Selection;
 pub use spec::Field;
 pub(crate) use spec::FieldType;

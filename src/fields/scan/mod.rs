@@ -209,6 +209,32 @@ pub fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Calls `take` with each bit of `rows`, and returns the bits for which it says false.
+#[inline(always)]
+pub fn try_bits(rows: u64, mut take: impl FnMut(usize) -> bool) -> u64 {
+    let mut left = 0;
+    if rows == u64::MAX {
+        for row in 0..BATCH {
+            if !take(row) {
+                left |= bit(row);
+            }
+        }
+    } else {
+        for row in bits(rows) {
+            if !take(row) {
+                left |= bit(row);
+            }
+        }
+    }
+    left
+}
+
+/// Being cold, it keeps its shift out of the loops.
+#[cold]
+fn bit(row: usize) -> u64 {
+    1 << row
+}
+
 /// The positions in a line that `select` picks, in order.
 struct Marks<'a, F> {
     line: Line<'a>,

@@ -1,7 +1,7 @@
 //! One step through a skeleton: fixed text, and the value after it.
 
 use crate::fields::scan::json::number_or_word;
-use crate::fields::scan::{BATCH, Form, Line, PADDING, Slot, bits};
+use crate::fields::scan::{BATCH, Form, Line, PADDING, Slot, bits, try_bits};
 use crate::simd::{digits, equal_prefix, first_of, with_wide_instructions};
 
 /// So much of a text is compared at once.
@@ -100,16 +100,15 @@ impl Step {
                 let len = if near < 8 { near } else { 8 + far };
                 (len > 0 && matches!(rest[len], b',' | b'}')).then_some(len)
             }),
-            Then::End => bits(rows).fold(0, |mask, row| {
-                let is_end = |rest: &[u8]| match (rest, &*self.text) {
-                    _ if rest.len() != self.text.len() + PADDING => false,
-                    _ if self.text.len() <= HEAD => {
-                        equal_prefix(window(rest, 0), self.head) >= self.text.len()
-                    }
-                    (rest, text) => rest.starts_with(text),
+            Then::End => {
+                let (text, head) = (&*self.text, self.head);
+                let is_end = |rest: &[u8]| {
+                    rest.len() == text.len() + PADDING
+                        && equal_prefix(window(rest, 0), head) >= text.len().min(HEAD)
+                        && (text.len() <= HEAD || self.has_tail(rest))
                 };
-                mask | u64::from(is_end(walk.rests[row])) << row
-            }),
+                rows ^ try_bits(rows, |row| is_end(walk.rests[row]))
+            }
         }
     }
 
@@ -143,25 +142,30 @@ impl Step {
     ) -> u64 {
         let (head, head_len) = (self.head, self.text.len().min(HEAD));
         let len = if IS_LONG { self.text.len() } else { head_len };
-        let (slot, width, mut others) = (self.slot.unwrap_or(0), walk.width, 0);
-        for row in bits(rows) {
-            let rest = walk.rests[row];
-            if rest.len() >= len + PADDING
-                && equal_prefix(window(rest, 0), head) >= head_len
-                && (!IS_LONG || self.has_tail(rest))
-                && let Some(value_len) = usual(&window(rest, len))
-                && let Some(after) = rest.get(len + value_len..).filter(|it| it.len() > PADDING)
-            {
-                walk.rests[row] = after;
-                if IS_WANTED {
-                    let end = walk.ends[row] - after.len();
-                    let start = end - value_len;
-                    walk.slots[row * width + slot] = Slot { start, end, form };
+        let (width, slots) = (walk.width, &mut walk.slots[self.slot.unwrap_or(0)..]);
+        let (rests, ends) = (&mut walk.rests, &walk.ends);
+        let others = try_bits(
+            rows,
+            #[inline(always)]
+            |row| {
+                let rest = rests[row];
+                if rest.len() >= len + PADDING
+                    && equal_prefix(window(rest, 0), head) >= head_len
+                    && (!IS_LONG || self.has_tail(rest))
+                    && let Some(value_len) = rest[len..].first_chunk().and_then(&usual)
+                    && let Some(after) = rest.get(len + value_len..).filter(|it| it.len() > PADDING)
+                {
+                    rests[row] = after;
+                    if IS_WANTED {
+                        let end = ends[row] - after.len();
+                        let start = end - value_len;
+                        slots[row * width] = Slot { start, end, form };
+                    }
+                    return true;
                 }
-            } else {
-                others |= 1 << row;
-            }
-        }
+                false
+            },
+        );
         match others {
             0 => rows,
             _ => rows ^ others | self.take_unusual(walk, others),
