@@ -77,6 +77,7 @@ impl Running {
         };
         tally.update(|stats| stats.threads = stage.plan.threads);
         tally.begin(Phase::Map, listing.stored_bytes());
+        (self.context.spill_files).expect_input(listing.stored_bytes().unwrap_or(0));
         if let Some(cache) = stage.cache {
             stage.reuse_kept(cache)?;
         }

@@ -27,6 +27,8 @@ pub(crate) struct SpillFiles {
     stem: Option<PathBuf>,
     pool: Mutex<Pool>,
     input: AtomicU64,
+    /// What the input is to come to, or 0 if that is not known.
+    expected: AtomicU64,
     written: AtomicU64,
     held: AtomicU64,
     peak: AtomicU64,
@@ -47,6 +49,7 @@ impl SpillFiles {
             stem: None,
             pool: Mutex::default(),
             input: 0.into(),
+            expected: 0.into(),
             written: 0.into(),
             held: 0.into(),
             peak: 0.into(),
@@ -105,6 +108,11 @@ impl SpillFiles {
     /// Notes that the job has taken in more bytes. On a tight disk, runs are to take less space.
     pub(crate) fn add_input(&self, bytes: u64) {
         self.input.fetch_add(bytes, Relaxed);
+    }
+
+    /// Notes the size of the inputs as they are stored.
+    pub(crate) fn expect_input(&self, bytes: u64) {
+        self.expected.store(bytes, Relaxed);
     }
 
     /// The bytes written so far.
@@ -206,13 +214,17 @@ impl ExtentWriter<'_> {
     }
 
     /// Whether the runs are near the size of the input and have taken half of the room that the
-    /// disk had, so that any saving is welcome. Saving costs a stable sort of short records as much
-    /// time as all the rest.
+    /// disk had, so that any saving is welcome, unless the rest is known to fit. Saving costs a
+    /// stable sort of short records as much time as all the rest.
     pub(crate) fn is_short_of_space(&self) -> bool {
-        let held = self.files.held.load(Relaxed);
-        held >= self
-            .free_space
-            .max(self.files.input.load(Relaxed) / 64 * 63)
+        let SpillFiles {
+            held,
+            input,
+            expected,
+            ..
+        } = self.files;
+        let [held, input, expected] = [held, input, expected].map(|it| it.load(Relaxed));
+        is_short_of_space(held, self.free_space, input, expected)
     }
 
     pub(crate) fn append(&mut self, bytes: &mut [u8]) -> Result<()> {
@@ -308,5 +320,26 @@ impl Extent {
             RunFile::Closed(stores, path) => open(stores, path)?.read_at(buffer, offset),
         };
         read.map_err(|error| error.at("reading spilled data"))
+    }
+}
+
+fn is_short_of_space(held: u64, free: u64, input: u64, expected: u64) -> bool {
+    // Compressed inputs pass their stored size, and then say nothing of what is to come.
+    let to_come = || held as f64 * (expected - input) as f64 / input as f64;
+    let rest_fits = input < expected && to_come() + held as f64 / 4.0 < free as f64;
+    held >= free.max(input / 64 * 63) && !rest_fits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn space_is_short_past_half_of_it_unless_the_rest_fits() {
+        assert!(!is_short_of_space(1900, 2000, 1900, 0));
+        assert!(is_short_of_space(2000, 1900, 2000, 0));
+        assert!(!is_short_of_space(2000, 1900, 2000, 2500));
+        assert!(is_short_of_space(2000, 1900, 2000, 3500));
+        assert!(is_short_of_space(2000, 0, 2000, 2001));
     }
 }
