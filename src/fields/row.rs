@@ -143,6 +143,37 @@ impl<'a> Parsed<'a> {
             }
         }
     }
+
+    /// The same for a key that is never decoded. A field that can only be a number then needs no
+    /// mark of its type, which is a tenth of a short record with two.
+    #[cfg(feature = "cli")]
+    #[inline(always)]
+    pub(crate) fn encode_order(&self, indexes: Range<usize>, to: &mut Encoder<'_>) {
+        for index in indexes {
+            let field = &self.query.fields[index];
+            let descending = field.is_descending();
+            match self.cells[index][self.index % BATCH] {
+                _ if field.kind != Some(super::FieldType::Number) => {
+                    self.encode_key(index..index + 1, to)
+                }
+                Cell::SmallNumber(integer, 0) if integer != 0 => {
+                    to.decimal_integer((integer < 0) != descending, integer.unsigned_abs());
+                }
+                _ => to.aside(|to| {
+                    // No number starts with a zero byte.
+                    let encode = |to: &mut Encoder<'_>| match self.get(index) {
+                        Value::Number(number) => number.encode(to),
+                        _ => to.byte(0),
+                    };
+                    if descending {
+                        to.reversed(encode)
+                    } else {
+                        encode(to)
+                    }
+                }),
+            }
+        }
+    }
 }
 
 #[inline(never)]

@@ -90,7 +90,10 @@ impl Entry<'_> {
         let start = to.position();
         row.encode_key(0..1, to);
         let len = to.position() - start - 1;
-        row.encode_key(1..count, to);
+        // The engine finds where a group's fields end.
+        let grouped = self.ordering.groups.max(1);
+        row.encode_key(1..grouped, to);
+        row.encode_order(grouped..count, to);
         let record = self.record.raw();
         match row.get(0) {
             // An escape would have made it longer than the text and a terminator.

@@ -174,3 +174,29 @@ fn rows_take_their_form_from_an_option_or_a_suffix() {
     );
     scratch.refuses("kway sort -c --csv in", &["-c writes nothing"]);
 }
+
+#[test]
+fn a_later_number_keeps_its_order_in_both_directions() {
+    let scratch = Scratch::new();
+    let rising = [
+        "-",
+        "-1e30",
+        "-7",
+        "-0.5",
+        "0",
+        "0.25",
+        "3",
+        "3.5",
+        "1773224094",
+        "1e30",
+    ];
+    let lines = |order: [usize; 10]| order.map(|at| format!("k {} x\n", rising[at])).concat();
+    scratch.write("in", lines([4, 9, 0, 7, 2, 5, 8, 1, 6, 3]));
+    let ascending = lines([0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
+    assert_eq!(scratch.run("kway sort --by 1,2:num,3 in"), ascending);
+    let descending = lines([9, 8, 7, 6, 5, 4, 3, 2, 1, 0]);
+    assert_eq!(
+        scratch.run("kway sort --by 2:num:desc,3 --limit 10 --per 1 in"),
+        descending
+    );
+}
