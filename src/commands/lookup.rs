@@ -83,9 +83,14 @@ impl LookupArgs {
         let mut our_keys = stems(&on.left);
         our_keys.extend(stems(&on.right).into_iter().filter(is_ours));
         let mut lookup = table.read(&on, &our_keys, &columns, &mut late_keys)?;
-        if !late_keys.is_empty() {
+        if let Some(first) = late_keys.first() {
             // The first pass found what the head did not show.
-            table.check_late_keys(&late_keys)?;
+            if table.is_pipe() {
+                let first = excerpt(first.as_bytes());
+                return Err(table.unlisted(&format!(
+                    "is a pipe, and its first rows lack the key '{first}'"
+                )));
+            }
             drop(lookup);
             columns.fields.pop();
             columns.kinds.pop();
@@ -200,9 +205,9 @@ impl<'a> Source<'a> {
                         let names = Unlisted::all(rest).filter(|it| !it.is_cells);
                         late_keys
                             .extend(names.map(|it| String::from_utf8_lossy(it.name).into_owned()));
-                        (late_keys.len() > MOST_LATE_KEYS)
-                            .then(|| self.check_late_keys(late_keys))
-                            .transpose()?;
+                        if late_keys.len() > MOST_LATE_KEYS {
+                            return Err(self.unlisted(&format!("has over {MOST_LATE_KEYS} keys")));
+                        }
                     }
                     match filling.add(|it| (row.get(it), row.is_json(it)), &self.options.zone)? {
                         Added::Yes => Ok(()),
@@ -235,24 +240,15 @@ impl<'a> Source<'a> {
         .with_hint("kway join takes a table of any size; or raise --memory")
     }
 
-    fn check_late_keys(&self, keys: &BTreeSet<String>) -> Result<()> {
-        let first = keys
-            .first()
-            .map_or(String::new(), |it| excerpt(it.as_bytes()));
-        let is_pipe = self.path == Path::new("-")
-            || self
-                .path
-                .metadata()
-                .is_ok_and(|it| !it.is_file() && !it.is_dir());
-        let problem = match () {
-            () if keys.len() > MOST_LATE_KEYS => format!("has over {MOST_LATE_KEYS} keys"),
-            () if is_pipe => format!("is a pipe, and its first rows lack the key '{first}'"),
-            () => return Ok(()),
-        };
-        Err(
-            Error::usage(format!("the table '{}' {problem}", self.name())).with_hint(
-                "write the columns that you need to a file, with kway cat --fields ... --csv",
-            ),
+    fn is_pipe(&self) -> bool {
+        let is_special = |it: std::fs::Metadata| !it.is_file() && !it.is_dir();
+        self.path == Path::new("-") || self.path.metadata().is_ok_and(is_special)
+    }
+
+    /// The refusal of a table whose columns cannot all be listed.
+    fn unlisted(&self, problem: &str) -> Error {
+        Error::usage(format!("the table '{}' {problem}", self.name())).with_hint(
+            "write the columns that you need to a file, with kway cat --fields ... --csv",
         )
     }
 }
